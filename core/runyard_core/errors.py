@@ -1,0 +1,51 @@
+"""The two kinds of error that reach a user as a message instead of a traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+Location = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with an input. `location` is a key path in it, and `source` is `file:line`."""
+
+    message: str
+    location: Location = ()
+    source: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.source, ".".join(map(str, self.location)), self.message]))
+
+
+class RunyardError(Exception):
+    """Runyard could not do what was asked. The message says why and what to do."""
+
+
+class BadInput(RunyardError):
+    """What the user gave cannot be used, and nothing was changed."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        self.problems = [Problem(p) if isinstance(p, str) else p for p in problems]
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class NotFound(BadInput):
+    """No sweep, run, task or subscription has the given name."""
+
+
+class Conflict(BadInput):
+    """The request is well formed, but not possible in the present state."""
+
+
+class Unavailable(RunyardError):
+    """A service that Runyard needs does not answer. The same call may work later."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not among `known`."""
+    names = sorted(known)
+    if close := get_close_matches(word, names, n=1):
+        return f'did you mean "{close[0]}"?'
+    return f"choose from {', '.join(names)}" if names else "none is defined"

@@ -1,0 +1,96 @@
+"""What a run comes to: its result row, and the words that the row uses."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+ROW_FORMAT = 1
+
+Outcome = Literal["pass", "fail", "unscored"]
+StopReason = Literal[
+    "completed",
+    "no_op",
+    "refusal",
+    "max_turns",
+    "timeout",
+    "budget",
+    "stagnation",
+    "context_overflow",
+    "resources",
+    "agent_error",
+]
+Cause = Literal[
+    "worker_lost", "sandbox", "image", "agent_setup", "provider", "quota", "grader", "config", "cancelled"
+]
+
+
+class RunError(BaseModel):
+    """Why an attempt measured nothing."""
+
+    kind: Cause
+    message: str = ""
+
+
+class UnitCounts(BaseModel):
+    total: int
+    resolved: int
+
+
+class Verdict(BaseModel):
+    """What one attempt measured. Null means that the value could not be observed."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    outcome: Outcome
+    reward: float | None = None
+    stop_reason: StopReason | None = None
+    error: RunError | None = None
+    turns: int | None = None
+    input_tokens: int | None = Field(None, description="Includes both cache counts.")
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    agent_seconds: float | None = None
+    wait_seconds: float | None = None
+    repeated_calls: int | None = None
+    provider_retries: int | None = None
+    isolation: str | None = None
+    flags: list[str] = []
+    phases: int | None = None
+    units: UnitCounts | None = None
+    regressions: int | None = None
+    gold_grade: str | None = None
+
+
+class _Identity(BaseModel):
+    format: int = Field(ROW_FORMAT, le=ROW_FORMAT)
+    run_id: str | None = None
+    task: str
+    task_digest: str | None = None
+    bucket: str | None = None
+    arm: str
+    model: str | None
+    repetition: int = Field(ge=1)
+
+
+class ResultRow(Verdict, _Identity):
+    """The one result of a run. Only `task`, `arm`, `model`, `repetition` and `outcome` are required."""
+
+    false_success: bool | None = None
+    attempts: int | None = None
+    spent_tokens: int | None = None
+    spent_usd: float | None = None
+    worker: str | None = None
+    subscription: str | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _derive_false_success(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("false_success") is None and "stop_reason" in data:
+            claimed = data.get("outcome") == "fail" and data["stop_reason"] == "completed"
+            return {**data, "false_success": claimed}
+        return data
