@@ -1,0 +1,112 @@
+"""OpenAI chat completions."""
+
+from runyard.scripted.dialects.content import empty_prompt, pieces, text_of
+from runyard.scripted.exchange import Answer, Event, Json, Prompt, Rejection, Turn, Usage
+
+ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded", 503: "server_is_overloaded"}
+
+
+def parse(body: Json) -> Prompt:
+    prompt = empty_prompt(body, "max_completion_tokens", "max_tokens")
+    options = body.get("stream_options")
+    if options is not None and not prompt.stream:
+        raise Rejection(400, "The 'stream_options' parameter is only allowed when 'stream' is enabled.")
+    prompt.stream_usage = bool((options or {}).get("include_usage"))
+    for message in body["messages"]:
+        text = text_of(message.get("content"))
+        if message["role"] == "assistant":
+            functions = [call["function"] for call in message.get("tool_calls") or []]
+            calls = [(function["name"], function["arguments"]) for function in functions]
+            prompt.turns.append(Turn(text or text_of(message.get("refusal")), calls))
+        elif message["role"] == "tool":
+            prompt.tool_results.append(text)
+        else:
+            prompt.texts.append(text)
+    return prompt
+
+
+def plain(answer: Answer) -> Json:
+    reply = answer.reply
+    message: Json = {"role": "assistant", "content": None, "refusal": None}
+    if reply.text or not reply.tool_calls:
+        message[_text_field(answer)] = reply.text
+    if reply.tool_calls:
+        message["tool_calls"] = [
+            _call(answer, index, call.arguments_json) for index, call in enumerate(reply.tool_calls)
+        ]
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish_reason(answer)}
+    usage = {} if reply.omit_usage else {"usage": _usage(answer.usage)}
+    return _head(answer, "chat.completion") | {"choices": [choice]} | usage
+
+
+def stream(answer: Answer) -> list[Event]:
+    reply = answer.reply
+    head = _head(answer, "chat.completion.chunk") | ({"usage": None} if answer.prompt.stream_usage else {})
+
+    def chunk(delta: Json, finish_reason: str | None = None, *, content: bool = False) -> Event:
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
+        return Event(head | {"choices": [choice]}, content=content)
+
+    opening: Json = {"role": "assistant", "content": None, "refusal": None}
+    if reply.text or not reply.tool_calls:
+        opening[_text_field(answer)] = ""
+    events = [chunk(opening)]
+    events += [chunk({_text_field(answer): piece}, content=True) for piece in pieces(reply.text)]
+    for index, call in enumerate(reply.tool_calls):
+        parts = [_call(answer, index, "")]
+        parts += [{"function": {"arguments": piece}} for piece in pieces(call.arguments_json)]
+        events += [chunk({"tool_calls": [{"index": index} | part]}, content=True) for part in parts]
+    events.append(chunk({}, _finish_reason(answer)))
+    if answer.prompt.stream_usage and not reply.omit_usage:
+        events.append(Event(head | {"choices": [], "usage": _usage(answer.usage)}))
+    return [*events, Event("[DONE]")]
+
+
+def error(rejection: Rejection) -> Json:
+    if rejection.status == 429:
+        kind = "tokens" if (rejection.limit or "").endswith("tpm") else "requests"
+    else:
+        kind = "server_error" if rejection.status >= 500 else "invalid_request_error"
+    code = ERROR_CODES.get(rejection.status)
+    return {"error": {"message": rejection.message, "type": kind, "param": None, "code": code}}
+
+
+def error_event(envelope: Json, sent: list[Event]) -> Event:
+    return Event(envelope)
+
+
+def _head(answer: Answer, kind: str) -> Json:
+    return {
+        "id": f"chatcmpl-scripted-{answer.serial}",
+        "object": kind,
+        "created": answer.created,
+        "model": answer.prompt.model,
+    }
+
+
+def _text_field(answer: Answer) -> str:
+    return "refusal" if answer.reply.finish == "refusal" else "content"
+
+
+def _call(answer: Answer, index: int, arguments: str) -> Json:
+    function = {"name": answer.reply.tool_calls[index].name, "arguments": arguments}
+    return {"id": answer.call_id("call", index), "type": "function", "function": function}
+
+
+def _finish_reason(answer: Answer) -> str:
+    if answer.reply.finish == "length":
+        return "length"
+    return "tool_calls" if answer.reply.tool_calls else "stop"
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.total_tokens,
+        "prompt_tokens_details": {
+            "cached_tokens": usage.cache_read_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "completion_tokens_details": {"reasoning_tokens": 0},
+    }

@@ -1,0 +1,145 @@
+"""OpenAI Responses."""
+
+import re
+from collections.abc import Iterator
+
+from runyard.scripted.dialects import chat
+from runyard.scripted.dialects.content import empty_prompt, pieces, text_of
+from runyard.scripted.exchange import Answer, Event, Json, Prompt, Rejection, Turn, Usage
+
+LATER_CALL_OF_A_TURN = re.compile(r"call_scripted_\d+_[1-9]\d*")
+
+error = chat.error
+
+
+def parse(body: Json) -> Prompt:
+    if body.get("previous_response_id"):
+        raise Rejection(400, "The scripted provider stores no responses; send the whole history as input.")
+    prompt = empty_prompt(body, "max_output_tokens")
+    prompt.texts.append(text_of(body.get("instructions")))
+    items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+    in_turn = False
+    for item in items:
+        kind = item.get("type", "message")
+        if kind == "function_call" or item.get("role") == "assistant":
+            # Some clients put each call's output straight after it, which splits a turn of several calls.
+            resumed = prompt.turns and LATER_CALL_OF_A_TURN.fullmatch(item.get("call_id", ""))
+            if not (in_turn or resumed):
+                prompt.turns.append(Turn())
+            in_turn = True
+            if kind == "function_call":
+                prompt.turns[-1].calls.append((item["name"], item["arguments"]))
+            else:
+                prompt.turns[-1].text += text_of(item["content"])
+        elif kind == "message":
+            in_turn = False
+            prompt.texts.append(text_of(item["content"]))
+        elif kind == "function_call_output":
+            in_turn = False
+            prompt.tool_results.append(text_of(item["output"]))
+    return prompt
+
+
+def plain(answer: Answer) -> Json:
+    cut_short = answer.reply.finish == "length"
+    return {
+        "id": f"resp_scripted_{answer.serial}",
+        "object": "response",
+        "created_at": answer.created,
+        "model": answer.prompt.model,
+        "status": "incomplete" if cut_short else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if cut_short else None,
+        "error": None,
+        "output": list(_output(answer)),
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": answer.prompt.tools,
+        "usage": None if answer.reply.omit_usage else _usage(answer.usage),
+    }
+
+
+def stream(answer: Answer) -> list[Event]:
+    final = plain(answer)
+    opening: Json = final | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    steps: list[tuple[str, Json]] = [(name, {"response": opening}) for name in ("created", "in_progress")]
+    for index, item in enumerate(final["output"]):
+        inner = _message_steps(item) if item["type"] == "message" else _call_steps(item)
+        steps += [(name, fields | {"output_index": index}) for name, fields in inner]
+    steps.append((final["status"], {"response": final}))
+    return [_event(name, fields, number) for number, (name, fields) in enumerate(steps)]
+
+
+def error_event(envelope: Json, sent: list[Event]) -> Event:
+    if "type" in envelope:
+        return Event({"sequence_number": len(sent)} | envelope, envelope["type"])
+    created = sent[0].data
+    assert isinstance(created, dict)
+    detail = envelope.get("error", envelope)
+    if isinstance(detail, dict):
+        detail = detail | {"code": detail.get("code") or "server_error"}
+    failed = created["response"] | {"status": "failed", "error": detail}
+    return _event("failed", {"response": failed}, len(sent))
+
+
+def _event(step: str, fields: Json, number: int) -> Event:
+    name = f"response.{step}"
+    return Event({"type": name, "sequence_number": number} | fields, name, content=step.endswith(".delta"))
+
+
+def _output(answer: Answer) -> Iterator[Json]:
+    reply = answer.reply
+    if reply.text or not reply.tool_calls:
+        part: Json = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
+        if reply.finish == "refusal":
+            part = {"type": "refusal", "refusal": reply.text}
+        yield {
+            "id": f"msg_scripted_{answer.serial}",
+            "type": "message",
+            "role": "assistant",
+            "status": "incomplete" if reply.finish == "length" else "completed",
+            "content": [part],
+        }
+    for index, call in enumerate(reply.tool_calls):
+        yield {
+            "id": f"fc_scripted_{answer.serial}_{index}",
+            "type": "function_call",
+            "status": "completed",
+            "call_id": answer.call_id("call", index),
+            "name": call.name,
+            "arguments": call.arguments_json,
+        }
+
+
+def _message_steps(item: Json) -> Iterator[tuple[str, Json]]:
+    (part,) = item["content"]
+    field, extra = ("refusal", {}) if part["type"] == "refusal" else ("text", {"logprobs": part["logprobs"]})
+    place = {"item_id": item["id"], "content_index": 0}
+    yield "output_item.added", {"item": item | {"status": "in_progress", "content": []}}
+    yield "content_part.added", place | {"part": part | {field: ""}}
+    for piece in pieces(part[field]):
+        yield f"{part['type']}.delta", place | extra | {"delta": piece}
+    yield f"{part['type']}.done", place | extra | {field: part[field]}
+    yield "content_part.done", place | {"part": part}
+    yield "output_item.done", {"item": item}
+
+
+def _call_steps(item: Json) -> Iterator[tuple[str, Json]]:
+    place = {"item_id": item["id"]}
+    yield "output_item.added", {"item": item | {"status": "in_progress", "arguments": ""}}
+    for piece in pieces(item["arguments"]):
+        yield "function_call_arguments.delta", place | {"delta": piece}
+    yield "function_call_arguments.done", place | {"name": item["name"], "arguments": item["arguments"]}
+    yield "output_item.done", {"item": item}
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input_tokens,
+        "input_tokens_details": {
+            "cached_tokens": usage.cache_read_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": usage.total_tokens,
+    }

@@ -1,0 +1,90 @@
+"""Runs the endpoint in a background thread."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+from typing import Any, Self
+
+from aiohttp import web
+from runyard_core.errors import Unavailable
+
+from runyard.scripted.endpoint import Endpoint
+from runyard.scripted.records import Records
+from runyard.scripted.script import Fault, Script
+
+
+class ScriptedProvider:
+    """Serves `script` inside a `with` block. Its records outlast the block.
+
+    `clock` times the records, limits and faults, so a test can pass a minute without waiting for it.
+    """
+
+    def __init__(
+        self, script: Script, host: str = "127.0.0.1", port: int = 0, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.script = script
+        self.host = host
+        self.port = port
+        self._clock = clock
+        self._endpoint = Endpoint(script, clock)
+
+    @property
+    def origin(self) -> str:
+        """The base URL as Anthropic's clients take it, without `/v1`."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.origin}/v1"
+
+    @property
+    def requests(self) -> Records:
+        """Every request so far, open ones included."""
+        return Records(self._endpoint.records)
+
+    def inject(self, fault: Fault | str = "response", /, **fields: Any) -> None:
+        """Arm a fault, given whole or by kind and fields: `inject(status=429)`, `inject("cut", times=2)`."""
+        if isinstance(fault, str):
+            fault = Fault.model_validate({"kind": fault} | fields)
+        elif fields:
+            raise TypeError("give either a Fault or its fields")
+        self._endpoint.faults.arm(fault, self._clock())
+
+    def clear_faults(self) -> None:
+        self._endpoint.faults.clear()
+
+    def __enter__(self) -> Self:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            listener = socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            raise Unavailable(f"the scripted provider cannot listen on {self.origin}: {error}") from error
+        self.port = listener.getsockname()[1]
+        for fault in self.script.faults:
+            self.inject(fault)
+        self._stop: Future[None] = Future()
+        self._thread = Thread(
+            target=asyncio.run, args=[self._serve(listener)], name="scripted-provider", daemon=True
+        )
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._stop.set_result(None)
+        self._thread.join()
+
+    async def _serve(self, listener: socket.socket) -> None:
+        server = web.Server(self._endpoint.handle, handler_cancellation=True, access_log=None)
+        # Hung requests never end by themselves, and aiohttp takes a time-out of zero as none.
+        runner = web.ServerRunner(server, shutdown_timeout=0.01)
+        with listener:
+            await runner.setup()
+            try:
+                await web.SockSite(runner, listener, backlog=1024).start()
+                await asyncio.wrap_future(self._stop)
+            finally:
+                await runner.cleanup()
