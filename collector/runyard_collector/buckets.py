@@ -1,0 +1,46 @@
+"""Which arm wins the tasks of each difficulty."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import Literal
+
+from runyard_collector.report import Bucket, CellScore
+from runyard_collector.scoring import DIGITS
+
+_EASIEST_FIRST = ("trivial", "simple", "easy", "medium", "hard", "complex", "epic")
+
+
+def judge_buckets(scoreboard: list[CellScore]) -> list[Bucket]:
+    buckets: dict[str, list[CellScore]] = defaultdict(list)
+    for cell in scoreboard:
+        if cell.bucket is not None:
+            buckets[cell.bucket].append(cell)
+    usual = [name for name in _EASIEST_FIRST if name in buckets]
+    return [_judge(name, buckets[name]) for name in usual + sorted(buckets.keys() - usual)]
+
+
+def _judge(name: str, cells: list[CellScore]) -> Bucket:
+    earned: dict[str, list[float]] = {arm: [] for arm in sorted({cell.arm for cell in cells})}
+    for cell in cells:
+        if cell.score is not None:
+            earned[cell.arm].append(cell.score)
+    means = {arm: round(fmean(scores), DIGITS) for arm, scores in earned.items() if scores}
+    disqualified = {cell.arm for cell in cells if cell.disqualified}
+    eligible = {arm: score for arm, score in means.items() if arm not in disqualified}
+    leaders = [arm for arm, score in eligible.items() if score == max(eligible.values())]
+    tasks = len({cell.task for cell in cells})
+    models = {arm: len({cell.model for cell in cells if cell.arm == arm}) for arm in earned}
+
+    verdict: Literal["won", "tied", "all_disqualified", "unmeasured"]
+    if leaders:
+        verdict = "won" if len(leaders) == 1 else "tied"
+    else:
+        verdict = "all_disqualified" if means else "unmeasured"
+    return Bucket(
+        bucket=name,
+        winner=leaders[0] if verdict == "won" else None,
+        verdict=verdict,
+        scores={arm: means.get(arm) for arm in earned},
+        disqualified=sorted(disqualified),
+        incomplete=[arm for arm, scores in earned.items() if len(scores) < tasks * models[arm]],
+    )

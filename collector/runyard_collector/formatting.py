@@ -1,0 +1,119 @@
+"""A report's figures as words, the same in Markdown, HTML and the terminal."""
+
+from collections.abc import Mapping
+
+from runyard_collector.report import ArmSummary, Bucket, CellScore, Comparison, Provenance, Report, Side
+
+UNKNOWN = "n/a"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, with which a label could break a line or drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def counts(tally: Mapping[str, int]) -> str:
+    return ", ".join(f"{word} {count:,}" for word, count in tally.items()) or "none"
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return UNKNOWN if value is None else f"{value:,.{digits}f}"
+
+
+def percent(rate: float | None) -> str:
+    return UNKNOWN if rate is None else f"{rate:.1%}"
+
+
+def points(difference: float | None) -> str:
+    return UNKNOWN if difference is None else f"{100 * difference:+z.1f}"
+
+
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else number(p, 3)
+
+
+def rate_range(arm: ArmSummary) -> str:
+    if arm.ci_low is None or arm.ci_high is None:
+        return UNKNOWN
+    return f"{100 * arm.ci_low:.0f} to {arm.ci_high:.0%}"
+
+
+def difference_range(comparison: Comparison) -> str:
+    if comparison.ci_low is None or comparison.ci_high is None:
+        return UNKNOWN
+    return f"{100 * comparison.ci_low:+.0f} to {100 * comparison.ci_high:+.0f}"
+
+
+def figure(arm: ArmSummary, field: str) -> str:
+    """One of the figures that `unreported` can name, starred when some runs lack it."""
+    value: float | None = getattr(arm, field)
+    if field.endswith("_usd"):
+        text = "<0.0001" if value and value < 0.0001 else number(value, 4 if value and value < 1 else 2)
+    else:
+        text = number(value, 2 if field == "mean_reward" else 0)
+    return f"{text}*" if field in arm.unreported else text
+
+
+def side(of: Side | ArmSummary | CellScore) -> str:
+    return of.arm if of.model is None else f"{of.arm} / {of.model}"
+
+
+def extent(report: Report) -> str:
+    runs = plural(report.runs, "run")
+    if report.partial and report.total is not None:
+        runs = f"{report.runs:,} of {plural(report.total, 'run')}"
+    return f"{runs} on {plural(report.tasks, 'task')}, {report.unscored:,} unscored"
+
+
+def conclusion(report: Report) -> str:
+    tested = [comparison for comparison in report.comparisons if comparison.tasks]
+    decided = sum(comparison.better is not None for comparison in tested)
+    if not tested:
+        return "There is nothing to compare."
+    if not decided:
+        return "No difference in pass rate is significant."
+    return f"The difference in pass rate is significant in {decided} of {plural(len(tested), 'comparison')}."
+
+
+def comparison_verdict(comparison: Comparison) -> str:
+    if comparison.better:
+        return f"{side(comparison.better)} is better"
+    return "undecided" if comparison.tasks else "no shared task"
+
+
+def bucket_verdict(bucket: Bucket) -> str:
+    if bucket.winner is not None:
+        return bucket.winner
+    return (
+        "unmeasured" if bucket.verdict == "unmeasured" else f"no winner ({bucket.verdict.replace('_', ' ')})"
+    )
+
+
+def bucket_scores(bucket: Bucket) -> str:
+    def describe(arm: str, score: float | None) -> str:
+        marks = {"disqualified": bucket.disqualified, "incomplete": bucket.incomplete}
+        held = ", ".join(mark for mark, arms in marks.items() if arm in arms)
+        return f"{arm} {number(score, 1)}" + (f" ({held})" if held else "")
+
+    return ", ".join(describe(arm, score) for arm, score in bucket.scores.items())
+
+
+def standing(cell: CellScore) -> str:
+    if cell.score is None:
+        return "unmeasured"
+    return "disqualified" if cell.disqualified else str(cell.rank)
+
+
+def origins(provenance: Provenance) -> list[tuple[str, str]]:
+    return [
+        ("Runyard version", provenance.runyard_version or UNKNOWN),
+        ("Sweep id", provenance.sweep_id or UNKNOWN),
+        ("Sweep digest", provenance.sweep_digest or UNKNOWN),
+        ("Price table", provenance.prices_version or UNKNOWN),
+    ]

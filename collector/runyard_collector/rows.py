@@ -1,0 +1,98 @@
+"""Result rows as files: JSON Lines both ways, and CSV for spreadsheets."""
+
+import codecs
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, TextIO
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+from runyard_core.errors import BadInput, Problem
+from runyard_core.results import ROW_FORMAT, ResultRow
+
+from runyard_collector.formatting import printable
+
+_EXPORT = "give a sweep's results.jsonl, or the output of `runyard results ID --format jsonl`"
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_rows(rows: Iterable[ResultRow], out: TextIO, format: Literal["jsonl", "csv"]) -> None:
+    """Write each row as it comes, with all its fields. For CSV, open a file with `newline=""`."""
+    records = (row.model_dump(mode="json") for row in rows)
+    if format == "jsonl":
+        for record in records:
+            out.write(json.dumps(record, separators=(",", ":")) + "\n")
+        return
+    writer = csv.writer(out)
+    writer.writerow(ResultRow.model_fields)
+    for record in records:
+        writer.writerow(_csv_cell(record[field]) for field in ResultRow.model_fields)
+
+
+def read_rows(path: Path) -> list[ResultRow]:
+    """The rows of a JSON Lines file. Raises `BadInput` at the first line that is not a new run's row."""
+    rows = []
+    first_seen: dict[tuple[str, str, str | None, int], int] = {}
+    for number, line in _lines(path):
+        source = f"{path}:{number}"
+        row = _parse(line, source)
+        earlier = first_seen.setdefault((row.task, row.arm, row.model, row.repetition), number)
+        if earlier != number:
+            message = (
+                f"the same task, arm, model and repetition as line {earlier}; "
+                "a run has one result, so remove a line or give it another repetition"
+            )
+            raise BadInput(Problem(message, source=source))
+        rows.append(row)
+    if not rows:
+        raise BadInput(Problem(f"holds no result rows; {_EXPORT}", source=f"{path}:1"))
+    return rows
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    # Spreadsheets skip leading white space before they look for a formula.
+    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")):
+        return f"'{value}"
+    return value
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                # Any line may start with a byte order mark, since files get concatenated.
+                if content := line.removeprefix(codecs.BOM_UTF8).strip():
+                    yield number, content
+    except OSError as error:
+        raise BadInput(Problem(f"cannot be read ({error.strerror}); {_EXPORT}", source=str(path))) from error
+
+
+def _parse(line: bytes, source: str) -> ResultRow:
+    try:
+        record = from_json(line)
+    except ValueError as error:
+        reason = str(error).replace("line 1 ", "")
+        message = f"not valid JSON ({reason}); each line must be one whole row, in UTF-8"
+        raise BadInput(Problem(message, source=source)) from error
+    if not isinstance(record, dict):
+        raise BadInput(Problem(f"not a JSON object; {_EXPORT}", source=source))
+    if isinstance(version := record.get("format"), int) and version > ROW_FORMAT:
+        message = f"this row has format {version}, and this Runyard reads up to {ROW_FORMAT}; upgrade Runyard"
+        raise BadInput(Problem(message, source=source))
+    try:
+        return ResultRow.model_validate(record)
+    except ValidationError as error:
+        raise BadInput(*_problems(error, source)) from error
+
+
+def _problems(error: ValidationError, source: str) -> Iterator[Problem]:
+    for detail in error.errors():
+        if detail["type"] == "missing":
+            remedy = "add it, as null if the arm calls no model" if detail["loc"] == ("model",) else "add it"
+            yield Problem(f"is missing; {remedy}", detail["loc"], source)
+        else:
+            yield Problem(f"{printable(detail['msg'])}; correct it or remove the line", detail["loc"], source)
