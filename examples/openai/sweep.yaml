@@ -1,0 +1,17 @@
+# The demo's 90 runs on real models. This spends money, up to the budget and the requests then in flight.
+#
+#     export OPENAI_API_KEY=...
+#     runyard run examples/openai/sweep.yaml --out out/openai
+#
+name: openai
+tasks: [../tasks]
+arms:
+  tools: {agent: tools}
+  code: {agent: code}
+models:
+  large: {model: gpt-5.4, subscriptions: [openai]}
+  mini: {model: gpt-5.4-mini, subscriptions: [openai]}
+  nano: {model: gpt-5.4-nano, subscriptions: [openai]}
+repetitions: 3
+limits: {timeout_s: 600, max_turns: 25, max_cost_usd: 0.5}
+budget: {max_cost_usd: 10}

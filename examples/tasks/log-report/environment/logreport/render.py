@@ -1,0 +1,2 @@
+def to_csv(rows):
+    raise NotImplementedError

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eu
+cp /solution/logreport/*.py /app/logreport/

@@ -1,0 +1,43 @@
+from itertools import product
+from pathlib import Path
+
+import pytest
+from genai_prices import Usage, calc_price
+from ruamel.yaml import YAML
+from runyard.scripted import Script
+
+ROOT = Path(__file__).parents[2]
+
+
+def load(path):
+    return YAML(typ="safe").load(path)
+
+
+@pytest.mark.parametrize(("folder", "runs"), [("examples/demo", 90), ("cli/runyard/starter", 4)])
+def test_the_script_has_one_conversation_for_each_cell(folder, runs):
+    sweep = load(ROOT / folder / "sweep.yaml")
+    script = Script.model_validate(load(ROOT / folder / "script.yaml"))
+    instructions = [path.read_text() for path in (ROOT / folder / sweep["tasks"][0]).glob("*/instruction.md")]
+    cells = list(product(instructions, sweep["arms"], sweep["models"].values()))
+    assert len(cells) * sweep["repetitions"] == runs
+    for instruction, arm, model in cells:
+        (conversation,) = [
+            c
+            for c in script.conversations
+            if c.prompt_contains in instruction
+            and c.tools == (arm == "tools")
+            and c.model in (None, model["model"])
+        ]
+        for replies in conversation.alternatives or [conversation.replies]:
+            acts = [bool(reply.tool_calls) if arm == "tools" else "```" in reply.text for reply in replies]
+            assert acts == [True] * (len(replies) - 1) + [False]
+
+
+def test_the_real_sweep_is_the_demo_on_priced_models():
+    demo, real = (load(ROOT / "examples" / name / "sweep.yaml") for name in ("demo", "openai"))
+    assert all(real[key] == demo[key] for key in ("tasks", "arms", "repetitions"))
+    usage = Usage(input_tokens=1000, output_tokens=100)
+    prices = [
+        calc_price(usage, m["model"], provider_id="openai").total_price for m in real["models"].values()
+    ]
+    assert prices[0] > prices[1] > prices[2] > 0
