@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Provides the real parts that the tests run against. None is optional, since no test skips.
+source "$(dirname "$0")/host.sh"
+
+require_docker "make test"
+scripts/redis.sh
+scripts/bubblewrap.sh
+scripts/busybox-image.sh
+scripts/sandbox-image.sh
