@@ -9,11 +9,11 @@ from threading import Thread
 from typing import Any, Self
 
 from aiohttp import web
-from runyard_core.errors import Unavailable
 
 from runyard.scripted.endpoint import Endpoint
 from runyard.scripted.records import Records
 from runyard.scripted.script import Fault, Script
+from runyard_core.errors import Unavailable
 
 
 class ScriptedProvider:

@@ -26,6 +26,8 @@ class ToolCall(_Strict):
 
     name: str
     arguments: dict[str, JsonValue] | str = {}
+    free_form: bool = False
+    """Responses sends it as a custom tool's call, with `arguments` as the input."""
 
     @property
     def arguments_json(self) -> str:

@@ -8,6 +8,8 @@ from runyard.scripted.dialects.content import empty_prompt, pieces, text_of
 from runyard.scripted.exchange import Answer, Event, Json, Prompt, Rejection, Turn, Usage
 
 LATER_CALL_OF_A_TURN = re.compile(r"call_scripted_\d+_[1-9]\d*")
+# Each kind of call has its own names for its text, and for the events that stream it.
+TEXT_OF_CALL = {"function_call": "arguments", "custom_tool_call": "input"}
 
 error = chat.error
 
@@ -17,24 +19,27 @@ def parse(body: Json) -> Prompt:
         raise Rejection(400, "The scripted provider stores no responses; send the whole history as input.")
     prompt = empty_prompt(body, "max_output_tokens")
     prompt.texts.append(text_of(body.get("instructions")))
-    items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+    given = body["input"]
+    items: list[Json] = [{"role": "user", "content": given}] if isinstance(given, str) else given
     in_turn = False
     for item in items:
         kind = item.get("type", "message")
-        if kind == "function_call" or item.get("role") == "assistant":
+        if kind in TEXT_OF_CALL or item.get("role") == "assistant":
             # Some clients put each call's output straight after it, which splits a turn of several calls.
             resumed = prompt.turns and LATER_CALL_OF_A_TURN.fullmatch(item.get("call_id", ""))
             if not (in_turn or resumed):
                 prompt.turns.append(Turn())
             in_turn = True
-            if kind == "function_call":
-                prompt.turns[-1].calls.append((item["name"], item["arguments"]))
+            if kind in TEXT_OF_CALL:
+                prompt.turns[-1].calls.append((item["name"], item[TEXT_OF_CALL[kind]]))
             else:
                 prompt.turns[-1].text += text_of(item["content"])
         elif kind == "message":
             in_turn = False
             prompt.texts.append(text_of(item["content"]))
-        elif kind == "function_call_output":
+        elif kind == "additional_tools":
+            prompt.tools += item["tools"]
+        elif kind.removesuffix("_output") in TEXT_OF_CALL:
             in_turn = False
             prompt.tool_results.append(text_of(item["output"]))
     return prompt
@@ -100,13 +105,14 @@ def _output(answer: Answer) -> Iterator[Json]:
             "content": [part],
         }
     for index, call in enumerate(reply.tool_calls):
+        kind = "custom_tool_call" if call.free_form else "function_call"
         yield {
             "id": f"fc_scripted_{answer.serial}_{index}",
-            "type": "function_call",
+            "type": kind,
             "status": "completed",
             "call_id": answer.call_id("call", index),
             "name": call.name,
-            "arguments": call.arguments_json,
+            TEXT_OF_CALL[kind]: call.arguments_json,
         }
 
 
@@ -124,11 +130,11 @@ def _message_steps(item: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _call_steps(item: Json) -> Iterator[tuple[str, Json]]:
-    place = {"item_id": item["id"]}
-    yield "output_item.added", {"item": item | {"status": "in_progress", "arguments": ""}}
-    for piece in pieces(item["arguments"]):
-        yield "function_call_arguments.delta", place | {"delta": piece}
-    yield "function_call_arguments.done", place | {"name": item["name"], "arguments": item["arguments"]}
+    place, field = {"item_id": item["id"]}, TEXT_OF_CALL[item["type"]]
+    yield "output_item.added", {"item": item | {"status": "in_progress", field: ""}}
+    for piece in pieces(item[field]):
+        yield f"{item['type']}_{field}.delta", place | {"delta": piece}
+    yield f"{item['type']}_{field}.done", place | {"name": item["name"], field: item[field]}
     yield "output_item.done", {"item": item}
 
 
