@@ -1,0 +1,56 @@
+"""What each agent can do, so that a sweep which asks for more is refused at submit.
+
+The YAML files in this folder are the named agents that ship with Runyard.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from runyard_core.documents import Document
+from runyard_core.fields import Text, Written
+from runyard_core.subscriptions import Api
+
+Environment = dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Text]
+PinnedPackage = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*(\[[\w,.-]+\])?==[\w.+!]+$")]
+
+
+class AgentDefinition(Written):
+    """A named agent: a program that is installed once a host and mounted read-only."""
+
+    apis: list[Api] = Field(min_length=1, description="The kinds of subscription that it can talk to.")
+    packages: list[PinnedPackage] = Field(min_length=1, description="Python packages, each as name==version.")
+    dependencies: bool = Field(True, description="Whether what the packages require is installed too.")
+    python: bool = Field(False, description="Whether it needs a Python interpreter brought along.")
+    command: Text = Field(min_length=1, description="Runs under sh in the task's working folder.")
+    env: Environment = {}
+
+
+@dataclass(frozen=True)
+class Abilities:
+    model: Literal["required", "optional", "never"]
+    apis: tuple[Api, ...] = ()
+    options: frozenset[str] = frozenset()
+
+
+_LOOP = Abilities("required", ("openai",), frozenset({"prompt", "prompt_append", "sampling"}))
+BUILT_IN = {
+    "oracle": Abilities("never"),
+    "nop": Abilities("never"),
+    "command": Abilities("optional", ("openai", "anthropic"), frozenset({"command", "env"})),
+    "tools": _LOOP,
+    "code": _LOOP,
+}
+
+
+def abilities_of(definition: AgentDefinition) -> Abilities:
+    return Abilities("required", tuple(definition.apis), frozenset({"definition", "env"}))
+
+
+@cache
+def shipped_definitions() -> dict[str, AgentDefinition]:
+    files = sorted(Path(__file__).parent.glob("*.yaml"))
+    return {file.stem: Document(file).parse(AgentDefinition) for file in files}
