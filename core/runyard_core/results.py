@@ -90,7 +90,7 @@ class ResultRow(Verdict, _Identity):
     @model_validator(mode="before")
     @classmethod
     def _derive_false_success(cls, data: Any) -> Any:
-        if isinstance(data, dict) and data.get("false_success") is None and "stop_reason" in data:
+        if isinstance(data, dict) and data.get("false_success") is None and data.get("stop_reason"):
             claimed = data.get("outcome") == "fail" and data["stop_reason"] == "completed"
             return {**data, "false_success": claimed}
         return data

@@ -1,0 +1,75 @@
+"""Field types, and the base class, of everything that users write."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
+
+from runyard_core.errors import suggestion
+
+_SECONDS_IN = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_YEAR_S = 365 * 86400
+
+
+def _duration(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError('expected seconds, or a duration such as "10m"')
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]+)", value.strip())):
+        if match[2] not in _SECONDS_IN:
+            raise ValueError(f'unknown unit "{match[2]}"; use s, m, h or d')
+        return float(match[1]) * _SECONDS_IN[match[2]]
+    return value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _text(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("holds a NUL character; remove it")
+    if re.search("[\ud800-\udfff]", value):
+        raise ValueError("is not valid Unicode; save it as UTF-8")
+    return value
+
+
+def _label(value: str) -> str:
+    if not value.strip() or not value.isprintable():
+        raise ValueError("a name must be printable text on one line")
+    return value
+
+
+Seconds = Annotated[float, Field(gt=0, le=_YEAR_S), BeforeValidator(_duration)]
+# The bounds keep every sum exact in Lua, whose numbers are doubles.
+Count = Annotated[int, Field(ge=1, le=10**13), BeforeValidator(_not_boolean)]
+Dollars = Annotated[float, Field(gt=0, le=10**6), BeforeValidator(_not_boolean)]
+Text = Annotated[str, AfterValidator(_text)]
+Label = Annotated[str, Field(max_length=200), AfterValidator(_label)]
+
+
+class Written(BaseModel):
+    """A model that people write by hand: a misspelt key is an error that names the likely one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def _explain_key(cls, key: str) -> str:
+        return f'unknown key "{key}"; {suggestion(key, cls.model_fields)}'
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict) and (unknown := [key for key in data if key not in cls.model_fields]):
+            errors = [
+                InitErrorDetails(
+                    type=PydanticCustomError("unknown_key", "{why}", {"why": cls._explain_key(ascii_key)}),
+                    loc=(ascii_key,),
+                    input=None,
+                )
+                for ascii_key in (str(key).encode(errors="replace").decode() for key in unknown)
+            ]
+            raise ValidationError.from_exception_data(cls.__name__, errors)
+        return data

@@ -1,0 +1,55 @@
+"""Settings that come from `RUNYARD_*` environment variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from runyard_core.errors import BadInput, Problem
+from runyard_core.fields import Seconds
+
+SANDBOX_IMAGE = "runyard-sandbox:latest"
+
+Names = Annotated[
+    list[str], NoDecode, BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+]
+
+
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "runyard"
+
+
+class Settings(BaseSettings):
+    """docs/operations.md describes each one."""
+
+    model_config = SettingsConfigDict(env_prefix="RUNYARD_", env_ignore_empty=True)
+
+    url: str = "http://127.0.0.1:8700"
+    token: str | None = Field(None, pattern=r"^[!-~]+$", repr=False)
+    redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://", repr=False)
+    redis_image: str = "redis:7-alpine"
+    namespace: str = Field("runyard", pattern=r"^[\w.-]+$")
+    lease_s: Seconds = Field(30, ge=1)
+    sandbox: Literal["auto", "docker", "bubblewrap"] = "auto"
+    sandbox_image: str = SANDBOX_IMAGE
+    cache_dir: Path = Field(default_factory=_user_cache)
+    task_env: Names = []
+    docker_timeout_s: Seconds = Field(120, ge=1)
+    min_free_disk_mb: int = Field(1024, ge=0)
+    provider_patience_s: Seconds = 120
+    retry_delay_s: Seconds = 2
+    blobs_url: str | None = Field(None, pattern=r"^s3://")
+    max_upload_mb: int = Field(2048, ge=1)
+    webhook_url: str | None = Field(None, pattern=r"^https?://", repr=False)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        try:
+            return cls()
+        except ValidationError as error:
+            raise BadInput(
+                *(Problem(e["msg"], source=f"RUNYARD_{e['loc'][0]}".upper()) for e in error.errors())
+            ) from None

@@ -1,0 +1,137 @@
+"""An attempt's life: admitted, claimed, given a token, and ended, always under its fencing number."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from pydantic import BaseModel
+
+from runyard_core.fleet import InLine
+from runyard_core.plan import run_id, split_run_id
+from runyard_core.results import RunError, Verdict
+from runyard_core.retry import Retry
+from runyard_core.store.connection import Connection
+
+
+@dataclass(frozen=True)
+class AttemptId:
+    run: str
+    fence: int
+    """Grows with every admission in the sweep. Only the holder of a run's latest may change it."""
+
+    @property
+    def sweep(self) -> str:
+        return split_run_id(self.run)[0]
+
+    @property
+    def key(self) -> str:
+        return split_run_id(self.run)[1]
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A run at the head of its lane: at `position` if it is new, or else requeued."""
+
+    sweep: str
+    revision: int
+    lane: str
+    key: str
+    position: int | None
+
+
+class Claim(BaseModel):
+    run: str
+    fence: int
+    state: str
+    revision: int
+    subscription: str | None = None
+    failures: int = 0
+    cuts: int = 0
+    avoid: list[str] = []
+
+    @property
+    def attempt(self) -> AttemptId:
+        return AttemptId(self.run, self.fence)
+
+
+class AttemptStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def admit(
+        self,
+        queued: Queued,
+        worker: str,
+        *,
+        subscription: str | None = None,
+        model: str | None = None,
+        memory_mb: int | None = None,
+        displace: InLine | None = None,
+    ) -> AttemptId | None:
+        """Takes a slot and a place in the subscription's line. None if things have moved on meanwhile."""
+        fence = self._connection.run(
+            "admit",
+            **vars(queued),
+            worker=worker,
+            subscription=subscription,
+            model=model,
+            memory_mb=memory_mb or 0,
+            displace=displace and displace.model_dump(),
+        )
+        return AttemptId(run_id(queued.sweep, queued.key), fence) if fence else None
+
+    def give_up(self, queued: Queued, error: RunError) -> None:
+        """Records a queued run as unscored."""
+        self._connection.run("give_up", **vars(queued), error=error.model_dump_json())
+
+    def claim(self, attempt: AttemptId, nonce: str) -> Claim | None:
+        """None if the message is stale or a duplicate. The `nonce` tells a repeated call from a duplicate."""
+        claim = self._connection.run("claim", **vars(attempt), nonce=nonce)
+        return Claim.model_validate_json(claim) if claim else None
+
+    def ask_token(self, attempt: AttemptId) -> Literal["ready", "session", "lost"]:
+        """Says that the sandbox is prepared. If the run can no longer start here, it is requeued: `lost`."""
+        return cast(Literal["ready", "session", "lost"], self._connection.run("ask_token", **vars(attempt)))
+
+    def end_session(self, attempt: AttemptId) -> bool:
+        """Gives the token back. False if the attempt has lost its run."""
+        return bool(self._connection.run("end_session", **vars(attempt)))
+
+    def finish(self, attempt: AttemptId, verdict: Verdict, *, if_lapsed: bool = False) -> bool:
+        """Records the run's one result."""
+        arguments = {"outcome": verdict.outcome, "verdict": verdict.model_dump_json(exclude_defaults=True)}
+        return bool(self._connection.run("end_attempt", **vars(attempt), **arguments, if_lapsed=if_lapsed))
+
+    def requeue(
+        self,
+        attempt: AttemptId,
+        error: RunError,
+        retry: Retry,
+        *,
+        avoid: list[str] | None = None,
+        if_lapsed: bool = False,
+    ) -> bool:
+        return bool(
+            self._connection.run(
+                "end_attempt",
+                **vars(attempt),
+                error=error.model_dump_json(),
+                delay_ms=round(retry.delay_s * 1000),
+                charge=retry.charge,
+                avoid=json.dumps(avoid) if avoid else None,
+                if_lapsed=if_lapsed,
+            )
+        )
+
+    def lapsed(self) -> list[Claim]:
+        """Attempts whose lease has run out. Workers that have gone silent are forgotten on the way."""
+        return [Claim.model_validate_json(claim) for claim in self._connection.run("lapsed")]
+
+    def live(self, attempts: list[AttemptId]) -> set[AttemptId]:
+        with self._connection.redis() as redis, redis.pipeline(transaction=False) as reads:
+            for attempt in attempts:
+                reads.hmget(self._connection.key("run", attempt.run), "fence", "state")
+            states = zip(attempts, reads.execute(), strict=True)
+        return {
+            attempt for attempt, (fence, state) in states if fence == str(attempt.fence) and state != "queued"
+        }

@@ -1,0 +1,6 @@
+-- uses: runs
+for name, config in pairs(a.subscriptions) do
+  call('HSET', key('subscriptions'), name, config)
+  grant_tokens(name)
+end
+wake()

@@ -1,0 +1,12 @@
+-- uses: runs
+forget_worker(a.worker)
+local stopped = cjson.encode({kind = 'worker_lost', message = 'the worker was stopped'})
+-- Attempts without a token go first, or they would be handed the tokens of those that follow.
+for _, with_session in ipairs({false, true}) do
+  for _, id in ipairs(call('HKEYS', key('placed', a.worker))) do
+    local run = load_run(id)
+    if (run.state == 'session' or run.state == 'grading') == with_session then
+      requeue(run, 0, with_session and stopped or nil)
+    end
+  end
+end

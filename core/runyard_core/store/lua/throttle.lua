@@ -1,0 +1,2 @@
+-- uses: pace
+throttle(a.pause_ms, a.slow_down)

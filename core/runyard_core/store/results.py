@@ -1,0 +1,61 @@
+"""Results as they are stored: compact, and without the labels that the plan supplies."""
+
+import json
+
+from pydantic import BaseModel
+
+from runyard_core.plan import run_id
+from runyard_core.resources import Attempt, RunState
+from runyard_core.results import Verdict
+from runyard_core.store.connection import Connection
+
+
+class Record(BaseModel):
+    """A finished run. `fence`, `worker` and `subscription` are those of its last attempt."""
+
+    verdict: Verdict
+    attempts: int = 0
+    spent_tokens: int = 0
+    spent_nanos: int = 0
+    unpriced: bool = False
+    fence: int | None = None
+    worker: str | None = None
+    subscription: str | None = None
+    started_ms: int | None = None
+    finished_ms: int | None = None
+    history: list[Attempt] = []
+    """The attempts that gave no verdict."""
+
+
+class Underway(BaseModel):
+    state: RunState
+    fence: int | None = None
+    worker: str | None = None
+    subscription: str | None = None
+    spent_tokens: int = 0
+    history: list[Attempt] = []
+
+
+class ResultStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def after(self, sweep: str, number: int, count: int) -> list[tuple[int, str, Record]]:
+        """The next results in order of arrival, each with its number and its run's key."""
+        found = self._connection.run("results", sweep=sweep, after=number, count=count)
+        return [(int(n), key, Record.model_validate_json(record)) for n, key, record in found]
+
+    def have(self, sweep: str, keys: list[str]) -> list[bool]:
+        with self._connection.redis() as redis:
+            numbers = redis.zmscore(self._connection.key("order", sweep), keys) if keys else []
+        return [number is not None for number in numbers]
+
+    def of_run(self, sweep: str, key: str) -> Record | Underway:
+        with self._connection.redis() as redis, redis.pipeline() as both:
+            both.hget(self._connection.key("results", sweep), key)
+            both.hgetall(self._connection.key("run", run_id(sweep, key)))
+            record, run = both.execute()
+        if record:
+            return Record.model_validate_json(record)
+        history = json.loads(f"[{run.get('history', '')}]")
+        return Underway.model_validate({"state": "queued", **run, "history": history})

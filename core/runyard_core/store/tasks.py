@@ -1,0 +1,23 @@
+"""What each uploaded task declares. Its bundle is a blob."""
+
+from collections.abc import Iterable
+
+from runyard_core.store.connection import Connection
+from runyard_core.tasks.model import Task
+
+
+class TaskStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, digest: str, task: Task) -> None:
+        with self._connection.redis() as redis:
+            redis.hset(self._connection.key("tasks"), digest, task.model_dump_json(exclude_defaults=True))
+
+    def get(self, digests: Iterable[str]) -> dict[str, Task]:
+        """Those of the digests that are known."""
+        if not (wanted := list(digests)):
+            return {}
+        with self._connection.redis() as redis:
+            found = redis.hmget(self._connection.key("tasks"), wanted)
+        return {d: Task.model_validate_json(task) for d, task in zip(wanted, found, strict=True) if task}

@@ -1,0 +1,35 @@
+"""Workers: their announcements, and the leases that they renew."""
+
+from collections.abc import Iterable
+
+from runyard_core.fleet import Announcement
+from runyard_core.store.attempts import AttemptId
+from runyard_core.store.connection import Connection, Listener
+
+
+class WorkerStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def renew(self, announcement: Announcement, attempts: Iterable[AttemptId] = ()) -> set[AttemptId]:
+        """Renews the worker's lease and its attempts'. Returns the attempts that it has lost."""
+        lost = self._connection.run(
+            "renew",
+            worker=announcement.id,
+            announcement=announcement.model_dump_json(),
+            attempts=[vars(attempt) for attempt in attempts],
+        )
+        return {AttemptId(run, fence) for run, fence in lost}
+
+    def leave(self, worker: str) -> None:
+        """Forgets a worker that was told to stop. Its runs are requeued without spending a retry."""
+        self._connection.run("leave", worker=worker)
+
+    def dismiss_all(self) -> None:
+        """For a private stack that starts again: its earlier worker is known to be gone."""
+        for worker in self._connection.run("holders"):
+            self.leave(worker)
+
+    def nudges(self, worker: str) -> Listener:
+        """Each message is the id of a run that got its token or was taken away."""
+        return Listener(self._connection, self._connection.key("nudge", worker))

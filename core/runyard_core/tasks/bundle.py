@@ -1,0 +1,139 @@
+"""A task's folder as it travels: its digest, and its tar archive."""
+
+import hashlib
+import os
+import shutil
+import stat
+import tarfile
+import zlib
+from collections.abc import Iterator
+from io import BufferedReader
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from pathspec import GitIgnoreSpec
+
+from runyard_core.documents import read_text
+from runyard_core.errors import BadInput, Problem
+
+MAX_UNPACKED_BYTES = 8 << 30
+MAX_FILES = 500_000
+MAX_DEPTH = 64
+
+
+def digest_of(folder: Path) -> str:
+    """Covers paths, content and run bits; not times, owners or the folder's own name."""
+    digest = hashlib.sha256()
+    for name, path in _entries(folder):
+        if path.is_symlink():
+            kind, content = b"link", hashlib.sha256(os.fsencode(path.readlink()))
+        elif path.is_dir():
+            kind, content = b"folder", hashlib.sha256()
+        else:
+            kind = b"program" if path.stat().st_mode & stat.S_IXUSR else b"file"
+            with _open(path) as file:
+                content = hashlib.file_digest(file, "sha256")
+        digest.update(b"\0".join([kind, os.fsencode(name), content.digest()]))
+    return f"sha256:{digest.hexdigest()}"
+
+
+def pack(folder: Path, archive: tarfile.TarFile, under: str = "") -> None:
+    """Adds what the digest covers, and no more: the same task always gives the same entries."""
+    for name, path in _entries(folder):
+        entry = tarfile.TarInfo(str(PurePosixPath(under, name)))
+        status = path.lstat()
+        entry.mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+        entry.mtime = 1_000_000_000  # Zip, and so Python's wheels, cannot hold times before 1980.
+        if stat.S_ISREG(status.st_mode):
+            entry.size = status.st_size
+            with _open(path) as file:
+                archive.addfile(entry, file)
+            continue
+        if stat.S_ISLNK(status.st_mode):
+            entry.type, entry.linkname = tarfile.SYMTYPE, str(path.readlink())
+        else:
+            entry.type = tarfile.DIRTYPE
+        archive.addfile(entry)
+
+
+def unpack(source: IO[bytes], folder: Path) -> None:
+    """Unpacks an untrusted tar, plain or gzipped, into an empty folder. It writes nothing outside it."""
+    links: dict[Path, str] = {}
+    size = 0
+    try:
+        with tarfile.open(fileobj=source, mode="r|*") as archive:
+            for count, entry in enumerate(archive, 1):
+                path = _place(folder, entry.name)
+                size += _place(folder, entry.linkname).stat().st_size if entry.islnk() else entry.size
+                if count > MAX_FILES or size > MAX_UNPACKED_BYTES:
+                    limits = f"{MAX_FILES:,} files or {MAX_UNPACKED_BYTES >> 30} GiB"
+                    raise BadInput(f"the archive holds more than {limits}; upload fewer tasks at a time")
+                if path.name.startswith("._"):
+                    continue  # The attributes that macOS's tar adds beside each file.
+                (path if entry.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+                if entry.issym():
+                    links[path] = entry.linkname
+                elif entry.islnk():
+                    shutil.copy(_place(folder, entry.linkname), path)
+                elif entry.isfile() and (content := archive.extractfile(entry)):
+                    with path.open("wb") as file:
+                        shutil.copyfileobj(content, file)
+                    path.chmod(0o755 if entry.mode & stat.S_IXUSR else 0o644)
+                elif not entry.isdir():
+                    raise BadInput(f"{entry.name!r} is a device or pipe; a task holds only files and links")
+        # Links come last, so that no entry can be written through one.
+        for path, target in links.items():
+            path.symlink_to(target)
+    except (tarfile.TarError, EOFError, zlib.error, ValueError) as error:
+        raise BadInput(
+            f"not a whole tar archive ({error}); make one with: tar czf tasks.tgz FOLDER"
+        ) from None
+    except (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, shutil.Error):
+        raise BadInput("the archive's entries contradict each other; make it afresh from a folder") from None
+    for path in links:
+        _check_link(path, folder)
+
+
+def _place(folder: Path, name: str) -> Path:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts:
+        raise BadInput(f"{name!r} leads outside the archive; pack the tasks with relative paths")
+    if len(path.parts) > MAX_DEPTH or len(name) > 2048 or any(len(os.fsencode(p)) > 255 for p in path.parts):
+        raise BadInput(f"{name[:80]!r} is too long a path, or more than {MAX_DEPTH} folders deep")
+    return folder / path
+
+
+def _check_link(link: Path, folder: Path) -> None:
+    if link.readlink().is_absolute() or not Path(os.path.realpath(link)).is_relative_to(folder.resolve()):
+        message = "this link leads outside the task; replace it with a copy of its target"
+        raise BadInput(Problem(message, source=str(link)))
+
+
+def _open(path: Path) -> BufferedReader:
+    try:
+        return path.open("rb")
+    except PermissionError:
+        raise BadInput(Problem("cannot be read; check its permissions", source=str(path))) from None
+
+
+def _entries(folder: Path) -> Iterator[tuple[str, Path]]:
+    ignore_file = folder / ".harborignore"
+    ignored = GitIgnoreSpec.from_lines(read_text(ignore_file).splitlines() if ignore_file.is_file() else [])
+
+    def walk(parent: Path) -> Iterator[tuple[str, Path]]:
+        for path in sorted(parent.iterdir(), key=lambda path: os.fsencode(path.name)):
+            name = path.relative_to(folder).as_posix()
+            is_folder = path.is_dir() and not path.is_symlink()
+            if name == ".git" or path.name == ".DS_Store" or path.name.startswith("._"):
+                continue
+            if name.startswith(("tests/", "solution/")) and ignored.match_file(name + "/" * is_folder):
+                continue
+            if path.is_symlink():
+                _check_link(path, folder)
+            elif not (is_folder or path.is_file()):
+                raise BadInput(Problem("a task holds only files, folders and links", source=str(path)))
+            yield name, path
+            if is_folder:
+                yield from walk(path)
+
+    return walk(folder)
