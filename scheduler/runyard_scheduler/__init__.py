@@ -1,0 +1,1 @@
+"""Internal: admits runs fairly, sends them to workers, and reaps lapsed leases."""

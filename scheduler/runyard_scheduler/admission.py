@@ -1,0 +1,125 @@
+"""Which runs could be admitted now, and where. Pure: the store checks each choice again."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from runyard_core.fleet import Fleet, InLine, OpenSweep, SubscriptionState, WorkerState
+from runyard_core.plan import Lane, Plan
+from runyard_core.store.attempts import Queued
+from runyard_core.tasks.model import Needs
+from runyard_core.waits import Obstacle, Route, routes
+
+
+@dataclass(frozen=True)
+class Place:
+    worker: WorkerState
+    subscription: str | None
+    starts_at_once: bool
+    """False for a place in the ready line."""
+    displaces: InLine | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    queued: Queued
+    lane: Lane
+    priority: int
+    place: Place
+
+
+@dataclass(frozen=True)
+class Hopeless:
+    queued: Queued
+    reason: str
+
+
+def offers(fleet: Fleet, plans: Mapping[str, Plan]) -> Iterator[Offer | Hopeless]:
+    """At most one for each lane, so a lane that must wait costs the same however long it is."""
+    for sweep in fleet.sweeps:
+        if sweep.paused:
+            continue
+        plan = plans[sweep.id]
+        for lane in plan.lanes.values():
+            for queued, avoid in _heads(sweep, lane, fleet.now_ms):
+                found = routes(lane, fleet, avoid)
+                if isinstance(found, Obstacle):
+                    if found.hopeless:
+                        yield Hopeless(queued, found.reason)
+                        break
+                elif place := _best_place(found, lane, fleet):
+                    yield Offer(queued, lane, plan.terms.priority, place)
+                    break
+                if not avoid:
+                    break
+
+
+def most_urgent(candidates: list[Offer]) -> list[Offer]:
+    """The ready line gets only the slots that no run could use at once."""
+    return [offer for offer in candidates if offer.place.starts_at_once] or candidates
+
+
+def _heads(sweep: OpenSweep, lane: Lane, now_ms: int) -> Iterator[tuple[Queued, list[str]]]:
+    if (state := sweep.lanes.get(lane.name)) is None:
+        return  # The plan is of a later revision than the snapshot.
+    for run in state.requeued:
+        if run.due_ms <= now_ms:
+            yield Queued(sweep.id, sweep.revision, lane.name, run.key, None), run.avoid
+    if state.cursor < len(lane):
+        yield Queued(sweep.id, sweep.revision, lane.name, lane[state.cursor].key, state.cursor), []
+
+
+def _best_place(found: list[Route], lane: Lane, fleet: Fleet) -> Place | None:
+    def preference(place: Place) -> tuple[bool, bool, float]:
+        load = _load(fleet.subscriptions[place.subscription]) if place.subscription else 0
+        return not place.starts_at_once, place.displaces is not None, load
+
+    places = (_place(route, lane, fleet) for route in found)
+    return min(filter(None, places), key=preference, default=None)
+
+
+def _load(subscription: SubscriptionState) -> float:
+    return (subscription.sessions + len(subscription.line)) / (subscription.config.max_sessions or 10**6)
+
+
+def _place(route: Route, lane: Lane, fleet: Fleet) -> Place | None:
+    at_once = True
+    if route.subscription and lane.model:
+        subscription = fleet.subscriptions[route.subscription]
+        admitted, most = subscription.sessions + len(subscription.line), subscription.config.max_sessions
+        if (
+            admitted
+            and subscription.gates_for(lane.model.model)
+            and _awaits_probe(subscription, lane.model.model)
+        ):
+            return None
+        if most and admitted >= most + subscription.config.ready_line:
+            return None
+        at_once = not most or admitted < most
+    if free := [worker for worker in route.workers if worker.has_room(lane.needs)]:
+        return Place(
+            min(free, key=lambda worker: worker.attempts / worker.slots), route.subscription, at_once
+        )
+    return _displacing(route, lane.needs, fleet) if at_once else None
+
+
+def _awaits_probe(subscription: SubscriptionState, model: str) -> bool:
+    """One attempt is enough to learn whether a cooldown is over.
+
+    A model's own gate is different: the sessions that are open may all belong to other models.
+    """
+    return model not in subscription.gates or bool(subscription.line)
+
+
+def _displacing(route: Route, needs: Needs, fleet: Fleet) -> Place | None:
+    """The slot of an attempt that only waits for a token."""
+    workers = {
+        worker.id: worker
+        for worker in route.workers
+        if worker.claimed_memory_mb + (needs.memory_mb or 0) <= worker.memory_mb
+    }
+    for subscription in fleet.subscriptions.values():
+        if most := subscription.config.max_sessions:
+            for waiting in reversed(subscription.line[max(0, most - subscription.sessions) :]):
+                if waiting.worker in workers:
+                    return Place(workers[waiting.worker], route.subscription, True, waiting)
+    return None

@@ -1,0 +1,102 @@
+"""The scheduler's loop. Any number may run at once, since every choice is checked in the store."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import structlog
+from kombu.exceptions import OperationalError
+
+from runyard_core.dispatch import RUN_ATTEMPT, celery_app
+from runyard_core.errors import NotFound, Unavailable
+from runyard_core.fleet import Fleet
+from runyard_core.results import RunError
+from runyard_core.retry import Retry
+from runyard_core.store import Store
+from runyard_scheduler.admission import Hopeless, Offer, most_urgent, offers
+from runyard_scheduler.reaper import reap
+from runyard_scheduler.shares import Shares
+
+_LONGEST_SLEEP_S = 1.0
+_SHORTEST_SLEEP_S = 0.05
+_PAST_DEADLINE = RunError(kind="quota", message="the sweep reached its deadline_s")
+_NOT_SENT = RunError(kind="worker_lost", message="the message to the worker could not be sent")
+
+log = structlog.get_logger(__name__)
+
+
+class Scheduler:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._celery = celery_app(store)
+        self._shares = Shares()
+
+    def run(self, stop: threading.Event) -> None:
+        with closing(self._store.wakes()) as wakes, self._celery:
+            while not stop.is_set():
+                try:
+                    wakes.wait(self.step())
+                except Unavailable as error:
+                    log.warning("waiting for Redis", error=str(error))
+                    stop.wait(0.5)
+                except Exception:
+                    log.exception("scheduling failed")
+                    stop.wait(1)
+
+    def step(self) -> float:
+        """Does what is due, and admits at most one run. Returns how long nothing else will be due."""
+        fleet = self._store.fleet()
+        if fleet.next_lapse_ms and fleet.next_lapse_ms <= fleet.now_ms:
+            reap(self._store)
+        with suppress(NotFound):  # A sweep was deleted since the snapshot.
+            if not (self._close_overdue(fleet) or self._admit_one(fleet)):
+                soonest = min(_times_due(fleet), default=float("inf"))
+                return min(_LONGEST_SLEEP_S, max(_SHORTEST_SLEEP_S, (soonest - fleet.now_ms) / 1000))
+        return 0
+
+    def _close_overdue(self, fleet: Fleet) -> bool:
+        overdue = [sweep for sweep in fleet.sweeps if sweep.deadline_ms and sweep.deadline_ms <= fleet.now_ms]
+        for sweep in overdue:
+            self._store.sweeps.close(sweep.id, _PAST_DEADLINE)
+        return bool(overdue)
+
+    def _admit_one(self, fleet: Fleet) -> bool:
+        plans = {sweep.id: self._store.sweeps.plan(sweep.id, sweep.revision) for sweep in fleet.sweeps}
+        self._shares.keep_only(plans)
+        found = list(offers(fleet, plans))
+        for hopeless in (item for item in found if isinstance(item, Hopeless)):
+            self._store.attempts.give_up(hopeless.queued, RunError(kind="config", message=hopeless.reason))
+        if candidates := most_urgent([item for item in found if isinstance(item, Offer)]):
+            self._admit(self._shares.choose(candidates))
+        return bool(found)
+
+    def _admit(self, offer: Offer) -> None:
+        place, model = offer.place, offer.lane.model
+        attempt = self._store.attempts.admit(
+            offer.queued,
+            place.worker.id,
+            subscription=place.subscription,
+            model=model.model if model else None,
+            memory_mb=offer.lane.needs.memory_mb,
+            displace=place.displaces,
+        )
+        if attempt is None:
+            return
+        try:
+            self._celery.send_task(RUN_ATTEMPT, args=(attempt.run, attempt.fence), queue=place.worker.id)
+        except OperationalError as error:
+            self._store.attempts.requeue(attempt, _NOT_SENT, Retry())
+            raise Unavailable(str(error)) from error
+
+
+def _times_due(fleet: Fleet) -> Iterator[int]:
+    if fleet.next_lapse_ms:
+        yield fleet.next_lapse_ms
+    gates = [gate for subscription in fleet.subscriptions.values() for gate in subscription.gates.values()]
+    lanes = [lane for sweep in fleet.sweeps for lane in sweep.lanes.values()]
+    times = [
+        *(gate.until_ms for gate in gates),
+        *(sweep.deadline_ms for sweep in fleet.sweeps),
+        *(run.due_ms for lane in lanes for run in lane.requeued),
+    ]
+    yield from (time for time in times if time and time > fleet.now_ms)
