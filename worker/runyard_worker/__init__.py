@@ -1,0 +1,1 @@
+"""Internal: the Celery worker that prepares, runs, grades and records attempts."""

@@ -1,0 +1,212 @@
+"""One try at a run: prepare, run, grade, record."""
+
+import json
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from runyard_core import retry
+from runyard_core.errors import RunyardError
+from runyard_core.results import Verdict
+from runyard_core.retry import Retry, Unmeasured
+from runyard_core.settings import Settings
+from runyard_core.store import Store
+from runyard_core.store.attempts import Claim
+from runyard_core.tasks import harbor
+from runyard_worker.agents import agent_for, runs_in_sandbox
+from runyard_worker.clock import AgentClock
+from runyard_worker.environment import resolve
+from runyard_worker.gateway import Gateway
+from runyard_worker.gateway.ledger import Grant, Ledger, TooLarge
+from runyard_worker.grading.verifier import Verifier
+from runyard_worker.judgement import Evidence, judge
+from runyard_worker.lease import Lease, LeaseLost
+from runyard_worker.preparation import Baselines, furnish
+from runyard_worker.sandbox import Backend, Sandbox, SandboxSpec, Wrecked
+from runyard_worker.service import Service
+from runyard_worker.session import Halted, ModelAccess, Session
+from runyard_worker.transcript import Transcript
+from runyard_worker.workspace import Baseline
+
+SUMMARY_FORMAT = 1
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the attempts of one worker share."""
+
+    settings: Settings
+    store: Store
+    service: Service
+    backend: Backend
+    gateway: Gateway
+    baselines: Baselines
+
+
+class Attempt:
+    def __init__(self, host: Host, claim: Claim, lease: Lease) -> None:
+        self._host, self._claim, self._lease = host, claim, lease
+        self._id = claim.attempt
+        self._plan = lease.patiently(lambda: host.store.sweeps.plan(self._id.sweep, claim.revision))
+        if (run := self._plan.run(self._id.key)) is None:
+            raise LeaseLost  # A revision has just taken it out of the matrix.
+        self._run, self._terms = run, self._plan.terms
+        self._arm, self._model = self._plan.arms[run.variant.arm], self._plan.model_of(run.variant)
+        self._evidence = Evidence()
+
+    def run(self) -> Verdict:
+        """Raises `LeaseLost` if the run was taken away, and otherwise records what came of it."""
+        with tempfile.TemporaryDirectory(prefix="runyard-") as folder:
+            self._artifacts = Path(folder)
+            failure = None
+            try:
+                self._measure()
+                verdict = judge(self._evidence, self._terms.grading)
+            except LeaseLost:
+                raise
+            except Exception as error:  # noqa: BLE001 (no fault of ours may be scored, or leave the run hanging)
+                self._lease.check()
+                failure = _as_unmeasured(error)
+                verdict = self._evidence.unscored(failure.error)
+            try:
+                self._save(verdict)
+            except (OSError, RunyardError) as error:
+                failure = failure or Unmeasured("sandbox", f"the artifacts could not be stored: {error}")
+                verdict = self._evidence.unscored(failure.error)
+        self._record(verdict, failure)
+        return verdict
+
+    def _measure(self) -> None:
+        host, lease = self._host, self._lease
+        self._folder = lease.patiently(lambda: host.service.task_folder(self._run.task.digest))
+        self._task = harbor.read_task(self._folder, self._run.task.name)
+        verifier_env = resolve(self._task.verifier_env, host.settings.task_env)
+        with host.backend.open(self._spec()) as sandbox:
+            self._evidence.sandbox = sandbox
+            furnish(sandbox, self._task, self._folder, lease)
+            baseline = host.baselines.of(self._run.task.digest, sandbox)
+            grant = self._grant(sandbox)
+            self._wait_for_token()
+            try:
+                self._work(sandbox, grant)
+                self._inspect(sandbox, baseline)
+                verifier = Verifier(lease, sandbox, self._task, self._folder, verifier_env, self._artifacts)
+                self._evidence.grade = verifier.grade()
+            except Wrecked:
+                self._evidence.wrecked = True
+            except Unmeasured as failure:
+                if not (failure.error.kind == "grader" and self._evidence.exhausted):
+                    raise
+
+    def _spec(self) -> SandboxSpec:
+        host = self._host
+        return SandboxSpec(
+            self._id,
+            self._task,
+            self._folder,
+            network="no-network" not in (self._task.network, self._terms.network),
+            env=resolve(self._task.env, host.settings.task_env),
+            gateway=host.gateway.socket if self._model and runs_in_sandbox(self._arm) else None,
+            agent=self._arm.definition,
+        )
+
+    def _grant(self, sandbox: Sandbox) -> Grant | None:
+        if not (self._model and (name := self._claim.subscription)):
+            return None
+        subscription = self._lease.patiently(self._host.store.subscriptions.all).get(name)
+        if subscription is None or (key := subscription.key()) is None:
+            raise Unmeasured("quota", f'this worker no longer holds the key of subscription "{name}"')
+        return Grant(
+            self._lease, self._model.model, name, subscription, key, self._terms.limits, sandbox.network
+        )
+
+    def _wait_for_token(self) -> None:
+        while True:
+            self._lease.nudged.clear()
+            self._lease.check()
+            state = self._lease.patiently(lambda: self._host.store.attempts.ask_token(self._id))
+            if state == "session":
+                return
+            if state == "lost":
+                raise LeaseLost
+            self._lease.nudged.wait(1)
+
+    def _work(self, sandbox: Sandbox, grant: Grant | None) -> None:
+        """The session, and the only part that holds a token."""
+        host = self._host
+        clock = AgentClock(self._terms.limits.agent_timeout_s(self._task.agent_timeout_s))
+        model, said = None, None
+        with ExitStack() as access:
+            if grant:
+                ledger = Ledger(grant, clock, Transcript(self._artifacts))
+                model = ModelAccess(host.gateway, ledger, access.enter_context(host.gateway.access(ledger)))
+            session = Session(
+                self._lease,
+                sandbox,
+                self._task,
+                self._folder,
+                self._arm,
+                clock,
+                model,
+                host.settings.task_env,
+            )
+            self._evidence.session = session
+            access.callback(clock.stop)
+            with suppress(Halted):
+                said = agent_for(self._arm)(session)
+        if not self._lease.patiently(lambda: host.store.attempts.end_session(self._id)):
+            raise LeaseLost
+        self._evidence.stop_reason = session.conclude(said, host.settings.provider_patience_s)
+
+    def _inspect(self, sandbox: Sandbox, baseline: Baseline) -> None:
+        self._evidence.aftermath = sandbox.aftermath()
+        self._evidence.changes = baseline.compare(sandbox, self._artifacts)
+        if reason := self._evidence.could_not_start():
+            raise Unmeasured("agent_setup", reason)
+
+    def _save(self, verdict: Verdict) -> None:
+        if session := self._evidence.session:
+            (self._artifacts / "agent.log").write_bytes(bytes(session.log))
+        summary: dict[str, Any] = {
+            "format": SUMMARY_FORMAT,
+            "run_id": self._id.run,
+            "attempt": self._id.fence,
+        }
+        summary |= verdict.model_dump(mode="json") | self._evidence.details()
+        (self._artifacts / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+        self._lease.patiently(lambda: self._host.service.upload(self._id, self._artifacts))
+
+    def _record(self, verdict: Verdict, failure: Unmeasured | None) -> None:
+        attempts, claim = self._host.store.attempts, self._claim
+        avoid = [*claim.avoid, claim.subscription or ""] if isinstance(failure, TooLarge) else None
+        if failure is None:
+            decision = None
+        elif avoid and self._model and set(self._model.subscriptions) - set(avoid):
+            decision = Retry()
+        else:
+            decision = retry.decide(
+                failure.error.kind,
+                failures=claim.failures,
+                cuts=claim.cuts,
+                retries=self._terms.retries,
+                base_delay_s=self._host.settings.retry_delay_s,
+            )
+        if failure and decision:
+            self._lease.patiently(lambda: attempts.requeue(self._id, failure.error, decision, avoid=avoid))
+        else:
+            self._lease.patiently(lambda: attempts.finish(self._id, verdict))
+
+
+def _as_unmeasured(error: Exception) -> Unmeasured:
+    if isinstance(error, Unmeasured):
+        return error
+    if isinstance(error, OSError | RunyardError):
+        return Unmeasured("sandbox", f"the worker's host failed: {error}")
+    log.error("the attempt failed unexpectedly", exc_info=error)
+    return Unmeasured("sandbox", f"the worker failed with {error!r}; its log has the traceback")

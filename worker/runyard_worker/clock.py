@@ -1,0 +1,57 @@
+"""The agent's clock, which stands still while it waits for quota or for a failing provider."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class AgentClock:
+    def __init__(self, limit_s: float) -> None:
+        self.limit_s = limit_s
+        self._lock = threading.Lock()
+        self._started = self._counted_until = time.monotonic()
+        self._stopped: float | None = None
+        self._waited = 0.0
+        self._waiters = 0
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            if not self._waiters:
+                self._counted_until = self._now()
+            self._waiters += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._count_since(self._counted_until)
+                self._waiters -= 1
+
+    def refund(self, since: float) -> None:
+        """Gives back the time since that moment, which turned out to be wasted by the provider."""
+        with self._lock:
+            self._count_since(self._counted_until if self._waiters else max(since, self._counted_until))
+
+    def stop(self) -> None:
+        self._stopped = self._now()
+
+    @property
+    def wait_seconds(self) -> float:
+        with self._lock:
+            return self._waited + (self._now() - self._counted_until if self._waiters else 0)
+
+    @property
+    def agent_seconds(self) -> float:
+        return max(0, self._now() - self._started - self.wait_seconds)
+
+    @property
+    def expired(self) -> bool:
+        return self.agent_seconds >= self.limit_s
+
+    def _count_since(self, moment: float) -> None:
+        self._counted_until = self._now()
+        self._waited += max(0, self._counted_until - moment)
+
+    def _now(self) -> float:
+        return self._stopped or time.monotonic()

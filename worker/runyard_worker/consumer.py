@@ -1,0 +1,61 @@
+"""The Celery worker that receives this worker's messages, run on a thread of the process."""
+
+import threading
+from collections.abc import Callable
+
+from celery.app.trace import setup_worker_optimizations
+from celery.worker import WorkController
+from kombu.exceptions import OperationalError
+
+from runyard_core.dispatch import PULSE, RUN_ATTEMPT, celery_app
+from runyard_core.errors import Unavailable
+from runyard_core.store import Store
+
+
+class Consumer:
+    """Threads, not processes: an attempt mostly waits, and they share the gateway and the caches."""
+
+    def __init__(
+        self,
+        store: Store,
+        queue: str,
+        threads: int,
+        attempt: Callable[[str, int], None],
+        pulse: Callable[[], None],
+    ) -> None:
+        self._queue = queue
+        self._app = app = celery_app(store)
+
+        @app.task(name=RUN_ATTEMPT, shared=False)
+        def run_attempt(run: str, fence: int) -> None:
+            attempt(run, fence)
+
+        @app.task(name=PULSE, shared=False)
+        def note_pulse() -> None:
+            pulse()
+
+        setup_worker_optimizations(app, queue)  # Without it, the pool's threads cannot find the tasks.
+        self._controller = WorkController(
+            app=app,
+            hostname=queue,
+            queues=[queue],
+            pool_cls="threads",
+            concurrency=threads,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        )
+        self._thread = threading.Thread(target=self._controller.start, name="celery", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def send_pulse(self) -> None:
+        try:
+            self._app.send_task(PULSE, queue=self._queue, retry=False)
+        except OperationalError as error:
+            raise Unavailable(str(error)) from error

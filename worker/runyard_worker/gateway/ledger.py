@@ -1,0 +1,102 @@
+"""The gateway's record of one session. It, not the agent's exit status, says what was infrastructure."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from runyard_core.results import StopReason
+from runyard_core.retry import Unmeasured
+from runyard_core.subscriptions import Subscription
+from runyard_core.sweeps import Limits
+from runyard_core.usage import NANOS_PER_DOLLAR, Usage
+from runyard_worker.clock import AgentClock
+from runyard_worker.gateway.dialects import Call, Reply
+from runyard_worker.lease import Lease
+from runyard_worker.transcript import Transcript
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What one session may ask of the gateway."""
+
+    lease: Lease
+    model: str
+    subscription_name: str
+    subscription: Subscription
+    key: str = field(repr=False)
+    limits: Limits
+    network: bool
+
+
+class TooLarge(Unmeasured):
+    """A request that this subscription can never take."""
+
+    def __init__(self, subscription: str, detail: str) -> None:
+        super().__init__("config", f'a request is too large for subscription "{subscription}": {detail}')
+
+
+class Ledger:
+    def __init__(self, grant: Grant, clock: AgentClock, transcript: Transcript) -> None:
+        self.grant, self.clock, self.transcript = grant, clock, transcript
+        self.usage = Usage()
+        self.nanos: int | None = 0
+        self.turns = 0
+        self.provider_retries = 0
+        self.flags: set[str] = set()
+        self.reported_models: set[str] = set()
+        self.ending: StopReason | Unmeasured | None = None
+        """Set when the gateway ends the session."""
+        self.last_word: StopReason | Unmeasured | None = None
+        """What the last exchange means, should the agent stop on it."""
+        self.refusal: str | None = None
+        """Why the gateway last refused a request as not the run's to make."""
+        self.silent_since: dict[str, float] = {}
+        """For each request that is open at the provider, when it was last heard from."""
+        self._calls: Counter[int] | None = None
+
+    def end(self, ending: StopReason | Unmeasured) -> None:
+        self.ending = self.ending or ending
+
+    def limit_reached(self) -> StopReason | None:
+        limits = self.grant.limits
+        if limits.max_turns and self.turns >= limits.max_turns:
+            return "max_turns"
+        over_tokens = limits.max_tokens and self.usage.total >= limits.max_tokens
+        over_cost = limits.max_cost_usd and (self.nanos or 0) >= limits.max_cost_usd * NANOS_PER_DOLLAR
+        return "budget" if over_tokens or over_cost else None
+
+    def spend(self, usage: Usage, nanos: int | None) -> None:
+        if usage.total:
+            self.usage += usage
+            self.nanos = None if nanos is None or self.nanos is None else self.nanos + nanos
+
+    def answered(self, reply: Reply) -> None:
+        self.turns += 1
+        self.last_word = reply.stop_reason
+        self.reported_models |= {reply.model} if reply.model else set()
+        if reply.calls:
+            self.note_calls(list(reply.calls.values()))
+
+    def note_calls(self, calls: list[Call]) -> None:
+        """An agent whose actions are not tool calls reports them here, or they stay unobserved."""
+        self._calls = self._calls or Counter()
+        self._calls.update(hash(call.canonical()) for call in calls)
+
+    @property
+    def longest_silence_s(self) -> float:
+        now = time.monotonic()
+        return now - min(list(self.silent_since.values()), default=now)
+
+    def measures(self) -> dict[str, Any]:
+        """Its part of a verdict."""
+        return {
+            "turns": self.turns,
+            "input_tokens": self.usage.input,
+            "cache_read_tokens": self.usage.cache_read,
+            "cache_write_tokens": self.usage.cache_write,
+            "output_tokens": self.usage.output,
+            "cost_usd": None if self.nanos is None or not self.usage.total else self.nanos / NANOS_PER_DOLLAR,
+            "repeated_calls": None if self._calls is None else self._calls.total() - len(self._calls),
+            "provider_retries": self.provider_retries,
+        }

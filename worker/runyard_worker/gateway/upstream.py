@@ -1,0 +1,163 @@
+"""One try at the provider: sends a request, and hands a good answer on as it arrives."""
+
+import time
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import aiohttp
+from aiohttp import web
+
+from runyard_worker.gateway import sse
+from runyard_worker.gateway.dialects import Reply, mapping, parse
+from runyard_worker.gateway.ledger import Ledger
+from runyard_worker.gateway.screening import Ask
+from runyard_worker.gateway.signals import NO_ANSWER, Signal
+
+_SCRIPTED_HEADER = "x-runyard-scripted"
+_NOT_FORWARDED = {
+    *("authorization", "x-api-key", "api-key", "cookie", "openai-organization", "openai-project"),
+    *(
+        "host",
+        "connection",
+        "keep-alive",
+        "upgrade",
+        "te",
+        "expect",
+        "proxy-authorization",
+        "transfer-encoding",
+    ),
+    *("content-length", "content-encoding", "content-type", "accept-encoding"),
+}
+_RETURNED = ("content-type", "request-id", "x-request-id", _SCRIPTED_HEADER)
+_SHORTEST_SECRET = 8
+
+
+class AgentGone(Exception):
+    """The agent closed its connection."""
+
+
+@dataclass
+class Try:
+    """What has happened so far, kept outside the call so that it can be metered however that ends."""
+
+    id: str
+    started: float = field(default_factory=time.monotonic)
+    sent: float | None = None
+    status: int = NO_ANSWER
+    headers: dict[str, str] = field(default_factory=dict)
+    reply: Reply = field(default_factory=Reply)
+    body: bytes = b""
+    stream: web.StreamResponse | None = None
+    """Set once anything has been forwarded. From then on the request cannot be sent again."""
+    last_events: bytes = b""
+    """The end of the stream, held back until the exchange is in the record."""
+    fault: Signal | None = None
+
+    @property
+    def good(self) -> bool:
+        return self.fault is None and self.reply.whole
+
+    def response(self) -> web.Response:
+        return web.Response(status=self.status, body=self.body, headers=self.returned_headers())
+
+    def returned_headers(self) -> dict[str, str]:
+        return {name: self.headers[name] for name in _RETURNED if name in self.headers}
+
+
+def tracing() -> aiohttp.TraceConfig:
+    async def note_sent(_session: object, context: SimpleNamespace, _parameters: object) -> None:
+        context.trace_request_ctx["try"].sent = time.monotonic()
+
+    config = aiohttp.TraceConfig()
+    config.on_request_headers_sent.append(note_sent)
+    return config
+
+
+class Upstream:
+    def __init__(self, client: aiohttp.ClientSession, ledger: Ledger, ask: Ask, request: web.Request) -> None:
+        self._client, self._ledger, self._ask, self._request = client, ledger, ask, request
+        self._grant = ledger.grant
+
+    async def send(self, this: Try) -> None:
+        self._ledger.silent_since[this.id] = this.started
+        try:
+            async with self._client.post(
+                self._grant.subscription.url + self._ask.dialect.path,
+                params=self._request.query,
+                data=self._ask.wire,
+                headers=self._headers(),
+                allow_redirects=False,
+                trace_request_ctx={"try": this},
+            ) as answer:
+                this.status = answer.status
+                this.headers = {name.lower(): value for name, value in answer.headers.items()}
+                if _SCRIPTED_HEADER in this.headers:
+                    self._ledger.flags.add("scripted")
+                if answer.status == 200 and answer.content_type == "text/event-stream":
+                    await self._relay(answer, this)
+                else:
+                    self._read(await answer.read(), this)
+        except (aiohttp.ClientError, OSError) as error:
+            if not this.reply.whole:
+                this.fault = _no_answer(self._scrub(f"{type(error).__name__}: {error}".encode()).decode())
+        finally:
+            del self._ledger.silent_since[this.id]
+
+    def _read(self, body: bytes, this: Try) -> None:
+        this.body = self._scrub(body)
+        if this.status == 200:
+            self._ask.dialect.read_body(this.reply, mapping(parse(this.body)))
+        if this.reply.error or not this.reply.whole:
+            this.fault = Signal.of(this.status, this.headers, this.reply.error or this.body)
+
+    async def _relay(self, answer: aiohttp.ClientResponse, this: Try) -> None:
+        reply = this.reply
+        async for raw in sse.events(answer.content.iter_any()):
+            self._ledger.silent_since[this.id] = time.monotonic()
+            event = self._scrub(raw)
+            data = sse.data_of(event)
+            parsed = mapping(parse(data))
+            self._ask.dialect.read_event(reply, parsed)
+            if reply.error:
+                this.fault, this.last_events = Signal.of(200, this.headers, reply.error), event
+                return
+            if self._ask.hides_usage and parsed.get("usage") and not parsed.get("choices"):
+                continue
+            if data == b"[DONE]":
+                reply.whole = True
+            if reply.whole:
+                # A client may hang up at the finish reason, before the usage that follows it.
+                this.last_events += event
+                if data == b"[DONE]" or "choices" not in parsed:
+                    return
+            elif data or this.stream:  # Keep-alives are no reason to give up the chance of a retry.
+                await self.forward(event, this)
+        if not reply.whole:
+            this.fault = _no_answer("the stream was cut before its end")
+
+    async def forward(self, data: bytes, this: Try) -> web.StreamResponse:
+        try:
+            if this.stream is None:
+                this.stream = web.StreamResponse(headers=this.returned_headers())
+                await this.stream.prepare(self._request)
+            await this.stream.write(data)
+        except ConnectionError as error:
+            raise AgentGone from error
+        return this.stream
+
+    def _headers(self) -> dict[str, str]:
+        headers = {k.lower(): v for k, v in self._request.headers.items() if k.lower() not in _NOT_FORWARDED}
+        headers["content-type"] = "application/json"
+        key = self._grant.key
+        if self._ask.dialect.api == "anthropic":
+            return {"anthropic-version": "2023-06-01"} | headers | ({"x-api-key": key} if key else {})
+        return headers | ({"authorization": f"Bearer {key}"} if key else {})
+
+    def _scrub(self, data: bytes) -> bytes:
+        """Providers quote the key in their errors. A very short one is a placeholder, and common text."""
+        key = self._grant.key
+        return data.replace(key.encode(), b"[key]") if len(key) >= _SHORTEST_SECRET else data
+
+
+def _no_answer(message: str) -> Signal:
+    return Signal.of(NO_ANSWER, {}, {"message": message})

@@ -1,0 +1,1 @@
+"""Grades a session's work with the task's hidden checks."""

@@ -1,0 +1,90 @@
+"""Runs a task's checks in the sandbox where the agent worked, after the agent has ended."""
+
+import io
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from runyard_core.retry import Unmeasured
+from runyard_core.tasks.model import Task
+from runyard_worker.grading.reward import NoReward, read_rewards
+from runyard_worker.lease import Lease
+from runyard_worker.output import Output
+from runyard_worker.sandbox import Sandbox
+from runyard_worker.sandbox.archives import deliver, entries
+from runyard_worker.sandbox.shell import after, bash
+
+MAX_LOG_BYTES = 64 << 20
+MAX_LOG_FILES = 500
+_MAX_REWARD_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Grade:
+    rewards: dict[str, float]
+    """`reward`, and whatever else the verifier reported."""
+    timed_out: bool = False
+    exit_status: int | None = None
+
+
+@dataclass(frozen=True)
+class Verifier:
+    lease: Lease
+    sandbox: Sandbox
+    task: Task
+    folder: Path
+    env: Mapping[str, str]
+    artifacts: Path
+
+    def grade(self) -> Grade:
+        """A check that stalls or gives no reward gets one more try, without running the agent again."""
+        try:
+            if not (grade := self._check()).timed_out:
+                return grade
+        except NoReward:
+            pass
+        (self.artifacts / "verifier.log").rename(self.artifacts / "verifier-first-try.log")
+        try:
+            return self._check()
+        except NoReward as error:
+            raise Unmeasured("grader", str(error)) from None
+
+    def _check(self) -> Grade:
+        with deliver(self.sandbox, replacing=["/tests", "/logs/verifier"]) as delivery:
+            delivery.folder("/logs", 0o777)
+            delivery.folder("/logs/verifier", 0o777)
+            delivery.scripts("/tests", self.folder / "tests")
+        output = Output()
+        command = bash("/tests/test.sh", env=self.env, user=self.task.verifier_user)
+        status = self.sandbox.run(
+            command, output.write, after(self.task.verifier_timeout_s, lambda: self.lease.lost)
+        )
+        self.lease.check()
+        (self.artifacts / "verifier.log").write_bytes(bytes(output))
+        if status is None:
+            return Grade({"reward": 0}, timed_out=True)
+        try:
+            return Grade(read_rewards(self._collect_logs()), exit_status=status)
+        except NoReward as error:
+            raise NoReward(f"{error}; it ended with status {status}: {output.last_words()}") from None
+
+    def _collect_logs(self) -> dict[str, bytes]:
+        """Keeps the files under `/logs`, as far as the limits allow, and returns the reward files."""
+        shutil.rmtree(self.artifacts / "logs", ignore_errors=True)
+        rewards, room, files = {}, MAX_LOG_BYTES, 0
+        for name, entry, content in entries(self.sandbox, "/logs"):
+            if content is None:
+                continue
+            if name in ("verifier/reward.json", "verifier/reward.txt"):
+                content = io.BytesIO(content.read(_MAX_REWARD_BYTES))
+                rewards[name.removeprefix("verifier/")] = content.getvalue()
+            elif entry.size > room or files >= MAX_LOG_FILES or not name.isprintable() or len(name) > 200:
+                self.sandbox.flags.add("logs_truncated")
+                continue
+            room, files = room - entry.size, files + 1
+            file = self.artifacts / "logs" / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("wb") as out:
+                shutil.copyfileobj(content, out)
+        return rewards

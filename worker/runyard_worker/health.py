@@ -1,0 +1,57 @@
+"""Whether a worker should be given new runs, so that one bad host cannot spend a sweep's retries."""
+
+import shutil
+import tempfile
+import time
+
+from runyard_core.results import RunError
+from runyard_core.settings import Settings
+from runyard_worker.sandbox import Backend
+
+FAILURES_THAT_REST = 5
+REST_S = 60
+
+
+class Health:
+    def __init__(self, settings: Settings, backend: Backend) -> None:
+        self._settings, self._backend = settings, backend
+        self.draining = False
+        self._pulse_at = time.monotonic()
+        self._failing_tasks: set[str] = set()
+        self._rest: tuple[float, str] = (0, "")
+        self._host_fault: str | None = None
+
+    def pulse(self) -> None:
+        """A message came through Celery, which proves that the consumer works and not just the process."""
+        self._pulse_at = time.monotonic()
+
+    def attempt_ended(self, task: str, error: RunError | None) -> None:
+        """Failures of several different tasks in a row point at the host rather than at a task."""
+        if error is None:
+            self._failing_tasks.clear()
+        elif error.kind == "sandbox":
+            self._failing_tasks.add(task)
+            if len(self._failing_tasks) >= FAILURES_THAT_REST:
+                self._rest = (
+                    time.monotonic() + REST_S,
+                    f"attempt after attempt fails: {error.message[:200]}",
+                )
+
+    def examine_host(self) -> None:
+        """May be slow, so it is kept apart from the renewal of leases."""
+        self._host_fault = self._short_of_disk() or self._backend.fault()
+
+    def reason_to_rest(self) -> str | None:
+        if self.draining:
+            return "it is shutting down"
+        if time.monotonic() - self._pulse_at > max(self._settings.lease_s, 10):
+            return "it has stopped receiving messages"
+        until, reason = self._rest
+        return self._host_fault or (reason if time.monotonic() < until else None)
+
+    def _short_of_disk(self) -> str | None:
+        floor_mb = self._settings.min_free_disk_mb
+        for folder in (self._settings.cache_dir, tempfile.gettempdir()):
+            if shutil.disk_usage(folder).free >> 20 < floor_mb:
+                return f"{folder} has less than {floor_mb} MB of disk free (RUNYARD_MIN_FREE_DISK_MB)"
+        return None

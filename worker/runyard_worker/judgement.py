@@ -1,0 +1,117 @@
+"""From what an attempt saw to its verdict. No I/O."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from runyard_core.results import RunError, StopReason, Verdict
+from runyard_core.retry import Unmeasured
+from runyard_core.sweeps import Grading
+from runyard_worker.gateway.ledger import Ledger
+from runyard_worker.grading.verifier import Grade
+from runyard_worker.sandbox import Aftermath, Sandbox
+from runyard_worker.session import Session
+from runyard_worker.workspace import Changes
+
+# Partial credit is summed in floating point, where 0.6 + 0.3 + 0.1 is less than 1.
+_TOLERANCE = 1e-9
+_NOT_RUNNABLE = (126, 127)
+
+
+@dataclass
+class Evidence:
+    """Filled in as the attempt goes, so that one which breaks off still reports what it saw."""
+
+    sandbox: Sandbox | None = None
+    session: Session | None = None
+    stop_reason: StopReason | None = None
+    aftermath: Aftermath | None = None
+    changes: Changes | None = None
+    grade: Grade | None = None
+    wrecked: bool = False
+
+    @property
+    def ledger(self) -> Ledger | None:
+        return self.session.model.ledger if self.session and self.session.model else None
+
+    @property
+    def exhausted(self) -> bool:
+        return bool(self.aftermath and self.aftermath.exhausted)
+
+    def could_not_start(self) -> str | None:
+        """A program that is missing from the image says nothing about how well it would have done."""
+        session, ledger = self.session, self.ledger
+        if (
+            session
+            and session.exit_status in _NOT_RUNNABLE
+            and not self.changes
+            and not (ledger and ledger.turns)
+        ):
+            said = session.log.last_words()
+            if any(words in said.lower() for words in ("not found", "no such file", "permission denied")):
+                return f"the agent could not be started (exit status {session.exit_status}): {said}"
+        return None
+
+    def measures(self) -> dict[str, Any]:
+        measures = self.ledger.measures() if self.ledger else {}
+        if self.session:
+            clock = self.session.clock
+            measures |= {
+                "agent_seconds": round(clock.agent_seconds, 3),
+                "wait_seconds": round(clock.wait_seconds, 3),
+            }
+        return measures
+
+    def flags(self) -> list[str]:
+        raised = {
+            "survivors": self.aftermath and self.aftermath.survivors,
+            "output_truncated": self.session and self.session.log.truncated,
+            "workspace_truncated": self.changes and self.changes.truncated,
+            "tests_changed": self.changes and self.changes.touch_tests,
+            "verifier_timeout": self.grade and self.grade.timed_out,
+            "reward_out_of_range": self.grade and not 0 <= self.grade.rewards["reward"] <= 1 + _TOLERANCE,
+            "sandbox_wrecked": self.wrecked,
+        }
+        others = [part.flags for part in (self.sandbox, self.ledger) if part]
+        return sorted({flag for flag, holds in raised.items() if holds}.union(*others))
+
+    def details(self) -> dict[str, Any]:
+        """What `summary.json` holds beyond the verdict."""
+        return {
+            "image_id": self.sandbox.image_id if self.sandbox else None,
+            "agent_exit_status": self.session.exit_status if self.session else None,
+            "agent_output_bytes": self.session.log.size if self.session else None,
+            "reported_models": sorted(self.ledger.reported_models) if self.ledger else None,
+            "rewards": self.grade.rewards if self.grade else None,
+            "verifier_exit_status": self.grade.exit_status if self.grade else None,
+            "changes": None if self.changes is None else asdict(self.changes),
+        }
+
+    def unscored(self, error: RunError) -> Verdict:
+        return Verdict(
+            outcome="unscored",
+            error=error,
+            stop_reason=self.stop_reason,
+            flags=self.flags(),
+            **self.measures(),
+        )
+
+
+def judge(evidence: Evidence, grading: Grading) -> Verdict:
+    """Without a grade, the agent's own work left nothing that could be graded, and that is a failure."""
+    reward = evidence.grade.rewards["reward"] if evidence.grade else 0.0
+    passed = reward >= grading.pass_threshold - _TOLERANCE
+    ledger, stop_reason = evidence.ledger, evidence.stop_reason or "agent_error"
+    if not passed and ledger and ledger.refusal and not ledger.turns:
+        raise Unmeasured("config", f"the agent never reached its model: {ledger.refusal}")
+    if evidence.exhausted and (stop_reason == "agent_error" or not evidence.grade):
+        stop_reason = "resources"
+    elif stop_reason == "completed" and not passed and evidence.changes is not None and not evidence.changes:
+        stop_reason = "no_op"
+    return Verdict(
+        outcome="pass" if passed else "fail",
+        reward=reward,
+        stop_reason=stop_reason,
+        isolation=grading.isolation,
+        flags=evidence.flags(),
+        **evidence.measures(),
+    )

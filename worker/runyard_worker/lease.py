@@ -1,0 +1,62 @@
+"""A worker's own view of its hold on one attempt."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
+
+from runyard_core.errors import Unavailable
+from runyard_core.store.attempts import AttemptId
+
+Result = TypeVar("Result")
+
+# The share of a lease after which requests stop, so that none is open when another may get the token.
+_SAFE_SHARE = 0.9
+
+
+class LeaseLost(Exception):
+    """The run is no longer this attempt's: it was cancelled, reaped or displaced. Record nothing."""
+
+
+class Lease:
+    def __init__(self, attempt: AttemptId, seconds: float) -> None:
+        self.attempt = attempt
+        self.nudged = threading.Event()
+        self._lost = threading.Event()
+        self._seconds = seconds
+        self._renewed_at = time.monotonic()
+
+    def renewed(self, asked_at: float) -> None:
+        self._renewed_at = max(self._renewed_at, asked_at)
+
+    def lose(self) -> None:
+        self._lost.set()
+        self.nudged.set()
+
+    @property
+    def lost(self) -> bool:
+        return self._lost.is_set()
+
+    @property
+    def in_doubt(self) -> bool:
+        """Renewals have failed for so long that the run may be given to another."""
+        return time.monotonic() - self._renewed_at > self._seconds * _SAFE_SHARE
+
+    def check(self) -> None:
+        if self.lost:
+            raise LeaseLost
+
+    def sleep(self, seconds: float) -> None:
+        self._lost.wait(seconds)
+        self.check()
+
+    def patiently(self, call: Callable[[], Result]) -> Result:
+        """Outlasts an outage of Redis or the API, for as long as the run is ours."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Unavailable),
+            wait=tenacity.wait_random_exponential(multiplier=0.1, max=1),
+            sleep=self.sleep,
+        )
+        return retrying(call)

@@ -1,0 +1,99 @@
+"""Sandboxes: where an agent works and its work is checked. Each is used for one attempt."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Protocol
+
+from runyard_core.agents import AgentDefinition
+from runyard_core.fleet import SandboxKind
+from runyard_core.retry import Unmeasured
+from runyard_core.store.attempts import AttemptId
+from runyard_core.tasks.model import Task
+
+GATEWAY_PORT = 18701
+TOOLKIT_PATH = "/runyard/agent"
+POLL_S = 0.05
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    attempt: AttemptId
+    task: Task
+    folder: Path
+    """The task's files on this host."""
+    network: bool
+    env: Mapping[str, str] = field(default_factory=dict)
+    gateway: Path | None = None
+    """A Unix socket on this host, to be reachable at `GATEWAY_PORT` on the sandbox's loopback."""
+    agent: AgentDefinition | None = None
+    """A named agent, whose files are to be mounted read-only at `TOOLKIT_PATH`."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """Runs in the working folder. `user` is a name or uid, and None means the image's own."""
+
+    argv: Sequence[str]
+    stdin: bytes = b""
+    env: Mapping[str, str] = field(default_factory=dict)
+    user: str | None = None
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    survivors: bool
+    """A process that an earlier command started is still alive."""
+    exhausted: bool
+    """The limit on memory or on processes was hit."""
+
+
+class Wrecked(Unmeasured):
+    """The sandbox is up but can run nothing. If it could before the session, that is the agent's doing."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("image", message)
+
+
+class Sandbox(Protocol):
+    """Its methods raise `Unmeasured` when the back end fails."""
+
+    workdir: str
+    image_id: str | None
+    network: bool
+    flags: set[str]
+
+    def run(self, command: Command, write: Callable[[bytes], None], stop: Callable[[], bool]) -> int | None:
+        """Passes on stdout and stderr, and returns the exit status as soon as the command itself ends.
+
+        Once `stop` is true, it kills the command's process group and returns None.
+        """
+
+    def put(self, archive: IO[bytes], replacing: Sequence[str] = ()) -> None:
+        """Removes the paths in `replacing`, whatever the agent has made of them, and unpacks a tar at `/`."""
+
+    def get(self, path: str) -> AbstractContextManager[IO[bytes] | None]:
+        """A tar stream whose entries begin with the path's last part. None if there is no such path."""
+
+    def written_paths(self) -> list[str]:
+        """Paths that together cover what differs from the image. Slow; for when the working folder is `/`."""
+
+    def aftermath(self) -> Aftermath: ...
+
+
+class Backend(Protocol):
+    kind: SandboxKind
+    cpus: float
+    memory_mb: int
+
+    def open(self, spec: SandboxSpec) -> AbstractContextManager[Sandbox]:
+        """Provides the image, starts the sandbox, and leaves nothing of it behind."""
+
+    def remove_orphans(self, live: Callable[[list[AttemptId]], set[AttemptId]]) -> None:
+        """Removes what this deployment's dead attempts left on the host, whichever worker made it."""
+
+    def fault(self) -> str | None:
+        """Why no sandbox could be started now."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,155 @@
+"""A running bubblewrap process, as a sandbox. `init_program.py` is the other end."""
+
+import json
+import math
+import os
+import random
+import select
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from runyard_core.retry import Unmeasured
+from runyard_worker.output import Output
+from runyard_worker.sandbox import POLL_S, Aftermath, Command, SandboxSpec
+
+HOST_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "etc", "proc", "dev")
+
+# With no capabilities, even root must first give itself back the permissions that the agent took away.
+_PUT = 'chmod u+rwx / /logs 2>/dev/null; chmod -R u+rwX "$@" 2>/dev/null; rm -rf "$@" && tar -xpo -f - -C /'
+_GET = '[ -e "$1/$2" ] || exit 3; tar -c -f - --ignore-failed-read -C "$1" -- "$2" 2>/dev/null; exit 0'
+
+
+class Bubble:
+    image_id: str | None = None
+    network = False
+
+    def __init__(self, control: socket.socket, root: Path, spec: SandboxSpec, search_path: str) -> None:
+        self.workdir = spec.task.workdir or "/app"
+        self.flags = {"network_withheld"} if spec.network else set()
+        self._control, self._root = control, root
+        self._own_env = {"PATH": search_path, "HOME": "/root", "LANG": "C.UTF-8"}
+        self._env = self._own_env | dict(spec.env)
+        cpus = sorted(os.sched_getaffinity(0))
+        self._limits = {
+            "memory_mb": spec.task.memory_mb,
+            "cpus": spec.task.cpus and random.sample(cpus, min(len(cpus), math.ceil(spec.task.cpus))),
+        }
+
+    def run(self, command: Command, write: Callable[[bytes], None], stop: Callable[[], bool]) -> int | None:
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(command.stdin)
+            request = {"argv": list(command.argv), "env": self._env | dict(command.env), **self._limits}
+            return self._run(request | {"cwd": self.workdir}, stdin, write, stop)
+
+    def put(self, archive: IO[bytes], replacing: Sequence[str] = ()) -> None:
+        output = Output(2000)
+        with tempfile.TemporaryFile() as stdin:
+            shutil.copyfileobj(archive, stdin)
+            if self._run(self._housekeeping(_PUT, *replacing), stdin, output.write, lambda: False) != 0:
+                raise Unmeasured(
+                    "sandbox", f"files could not be copied into the sandbox: {output.last_words()}"
+                )
+
+    @contextmanager
+    def get(self, path: str) -> Iterator[IO[bytes] | None]:
+        # Read from inside, where links lead to the sandbox's files and not the host's.
+        place = PurePosixPath(path)
+        request = self._housekeeping(_GET, str(place.parent), place.name)
+        with tempfile.TemporaryFile() as stdin, self._start(request, stdin) as (output, report):
+            with open(output.fileno(), "rb", closefd=False) as stream:
+                if stream.peek(1):
+                    yield stream
+                    return
+            report.readline()
+            self._read_number(report)
+            yield None
+
+    def written_paths(self) -> list[str]:
+        return sorted(f"/{child.name}" for child in self._root.iterdir() if child.name not in HOST_FOLDERS)
+
+    def aftermath(self) -> Aftermath:
+        return Aftermath(survivors=self._ask({"do": "survivors"}) == b"1\n", exhausted=False)
+
+    def listen(self, port: int) -> socket.socket:
+        self._send({"do": "listen", "port": port}, [])
+        _, descriptors, _, _ = socket.recv_fds(self._control, 100, 1)
+        if not descriptors:
+            raise _gone()
+        return socket.socket(fileno=descriptors[0])
+
+    def _housekeeping(self, script: str, *arguments: str) -> dict[str, Any]:
+        return {"argv": ["sh", "-c", script, "sh", *arguments], "env": self._own_env, "cwd": "/"}
+
+    def _run(
+        self,
+        request: dict[str, Any],
+        stdin: IO[bytes],
+        write: Callable[[bytes], None],
+        stop: Callable[[], bool],
+    ) -> int | None:
+        with self._start(request, stdin) as (output, report):
+            group, killed = self._read_number(report), False
+            os.set_blocking(output.fileno(), False)
+            poll = select.poll()
+            for pipe in (output, report):
+                poll.register(pipe, select.POLLIN)
+            while True:
+                ended = report.fileno() in dict(poll.poll(POLL_S * 1000))
+                # One read takes all that a pipe can hold, so nothing that the command wrote is missed.
+                if data := output.read(1 << 20):
+                    write(data)
+                elif data is not None:
+                    with suppress(KeyError):
+                        poll.unregister(output)
+                if ended:
+                    status = self._read_number(report)
+                    # Background processes would die at their next write if nobody read it.
+                    self._send({"do": "drain"}, [output.fileno()])
+                    return None if killed else status
+                if not killed and stop():
+                    killed = True
+                    self._ask({"do": "kill", "group": group})
+
+    @contextmanager
+    def _start(self, request: dict[str, Any], stdin: IO[bytes]) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        stdin.flush()
+        os.lseek(stdin.fileno(), 0, os.SEEK_SET)
+        with _pipe() as (output, output_end), _pipe() as (report, report_end):
+            self._send({"do": "run", **request}, [stdin.fileno(), output_end.fileno(), report_end.fileno()])
+            output_end.close()
+            report_end.close()
+            yield output, report
+
+    def _ask(self, request: dict[str, Any]) -> bytes:
+        with _pipe() as (report, report_end):
+            self._send(request, [report_end.fileno()])
+            report_end.close()
+            return report.read()
+
+    def _send(self, request: dict[str, Any], descriptors: list[int]) -> None:
+        try:
+            socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
+        except OSError as error:
+            raise _gone() from error
+
+    @staticmethod
+    def _read_number(report: IO[bytes]) -> int:
+        if not (line := report.readline()):
+            raise _gone()
+        return int(line)
+
+
+@contextmanager
+def _pipe() -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb", 0) as read_end, os.fdopen(writing, "wb", 0) as write_end:
+        yield read_end, write_end
+
+
+def _gone() -> Unmeasured:
+    return Unmeasured("sandbox", "the bubblewrap sandbox has died")

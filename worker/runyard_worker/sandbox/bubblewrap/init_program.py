@@ -1,0 +1,121 @@
+"""PID 1 of a bubblewrap sandbox. It runs on the host's python3, from 3.9, and starts every command.
+
+As PID 1 it cannot be killed from inside, and all else dies with it when the worker's end of its
+stdin, a socket, closes. Each message on that socket is one JSON request with descriptors:
+
+    run        [stdin, output, report]   writes the pid to `report`, then the exit status
+    kill       [report]                  kills a process group, then closes `report`
+    survivors  [report]                  writes whether any other process is alive
+    drain      [output]                  reads and drops what background processes still write
+    listen     []                        answers with a socket that listens on the sandbox's loopback
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+PR_SET_DUMPABLE = 4
+reports: dict[int, int] = {}
+watched = select.poll()
+
+
+def become(request: dict[str, Any], stdin: int, output: int) -> None:
+    try:
+        os.setsid()
+        for source, target in ((stdin, 0), (output, 1), (output, 2)):
+            os.dup2(source, target)
+        os.closerange(3, 65536)
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        if request.get("memory_mb"):
+            resource.setrlimit(resource.RLIMIT_DATA, (request["memory_mb"] << 20,) * 2)
+        if request.get("cpus"):
+            os.sched_setaffinity(0, request["cpus"])
+        with contextlib.suppress(OSError):
+            Path(request["cwd"]).mkdir(parents=True, exist_ok=True)
+            os.chdir(request["cwd"])
+        os.execvpe(request["argv"][0], request["argv"], request["env"])
+    except (OSError, ValueError) as error:
+        os.write(2, f"{request['argv'][0]}: {error}\n".encode())
+    finally:
+        os._exit(127)
+
+
+def tell(report: int, value: int) -> None:
+    with contextlib.suppress(OSError):
+        os.write(report, b"%d\n" % value)
+
+
+def reap() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if report := reports.pop(ended[0], None):
+                status = os.waitstatus_to_exitcode(ended[1])
+                tell(report, status if status >= 0 else 128 - status)
+                os.close(report)
+
+
+def drain(descriptor: int) -> None:
+    with contextlib.suppress(BlockingIOError):
+        if not os.read(descriptor, 1 << 16):
+            watched.unregister(descriptor)
+            os.close(descriptor)
+
+
+def serve(control: socket.socket, request: dict[str, Any], descriptors: list[int]) -> None:
+    if request["do"] == "run":
+        if (pid := os.fork()) == 0:
+            become(request, descriptors[0], descriptors[1])
+        reports[pid] = descriptors.pop()
+        tell(reports[pid], pid)
+    elif request["do"] == "kill":
+        for kill in (os.kill, os.killpg):  # The first, in case it has not yet made its group.
+            with contextlib.suppress(ProcessLookupError):
+                kill(request["group"], signal.SIGKILL)
+    elif request["do"] == "survivors":
+        reap()
+        tell(descriptors[0], any(p.name.isdigit() and p.name != "1" for p in Path("/proc").iterdir()))
+    elif request["do"] == "drain":
+        watched.register(descriptors.pop(), select.POLLIN)
+    elif request["do"] == "listen":
+        with socket.create_server(("127.0.0.1", request["port"]), backlog=128) as listener:
+            socket.send_fds(control, [b"listening"], [listener.fileno()])
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
+def main() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # No ptrace, and no way in through /proc/1.
+    control = socket.socket(fileno=0)
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    control.send(b"ready")
+    for descriptor in (0, woken):
+        watched.register(descriptor, select.POLLIN)
+    while True:
+        for descriptor, _ in watched.poll():
+            if descriptor == 0:
+                message, descriptors, _, _ = socket.recv_fds(control, 1 << 18, 3)
+                if not message:
+                    sys.exit()
+                serve(control, json.loads(message), descriptors)
+            else:
+                drain(descriptor)
+        reap()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""A running container, as a sandbox."""
+
+import io
+import itertools
+import re
+import tarfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import PurePosixPath
+from typing import IO
+
+from docker import APIClient
+from docker.errors import NotFound
+
+from runyard_core.retry import Unmeasured
+from runyard_worker.output import Output
+from runyard_worker.sandbox import Aftermath, Command, Wrecked
+from runyard_worker.sandbox.docker.engine import ChunkReader, Stream, blaming
+from runyard_worker.sandbox.docker.process import Process, shell_program
+from runyard_worker.sandbox.docker.relay import Relay
+from runyard_worker.sandbox.shell import after
+
+_AFTERMATH = shell_program("aftermath.sh")
+_KILL = 'kill -s KILL -- "-$1" 2>/dev/null; exit 0'
+_HOUSEKEEPING_S = 30
+_NO_SHELL = re.compile("not found|no such file|permission denied|format error|unable to find user", re.I)
+_NO_PIDS = re.compile("fork|resource temporarily unavailable|pthread_create", re.I)
+
+
+class Container:
+    def __init__(
+        self, api: APIClient, name: str, workdir: str, image_id: str, relay: Relay | None, *, network: bool
+    ) -> None:
+        self.workdir, self.network = workdir, network
+        self.image_id: str | None = image_id
+        self.flags: set[str] = set()
+        self._api, self._name, self._relay = api, name, relay
+        self._first_group: int | None = None
+        self._exhausted = False
+
+    def run(self, command: Command, write: Callable[[bytes], None], stop: Callable[[], bool]) -> int | None:
+        with (
+            blaming("sandbox", "run a command"),
+            closing(Process(self._api, self._name, command, self.workdir)) as process,
+        ):
+            ended = process.follow(write, stop)
+            if not ended:
+                process.follow(write, after(_HOUSEKEEPING_S, lambda: process.group is not None))
+                if process.group is None or self._housekeep(_KILL, process.group) is None:
+                    self._restart()
+                process.follow(write, after(0.2, lambda: False))
+            self._first_group = self._first_group or process.group
+            if self._relay:
+                self._relay.check()
+            if not ended:
+                return None
+            return self._explain(process) if process.status is None else process.status
+
+    def put(self, archive: IO[bytes], replacing: Sequence[str] = ()) -> None:
+        # The engine removes whatever stands where a file is to go, so no program in the sandbox is trusted.
+        stubs = [tarfile.TarInfo(path.strip("/")).tobuf() for path in replacing]
+        with blaming("sandbox", "copy files into the sandbox"):
+            self._api.put_archive(
+                self._name, "/", itertools.chain(stubs, iter(lambda: archive.read(1 << 18), b""))
+            )
+
+    @contextmanager
+    def get(self, path: str) -> Iterator[IO[bytes] | None]:
+        with blaming("sandbox", "read files from the sandbox"):
+            try:
+                chunks, status = self._api.get_archive(self._name, path, chunk_size=1 << 18)
+            except NotFound:
+                self._api.inspect_container(self._name)  # Raises if it is the container that is missing.
+                chunks = None
+        if chunks is None:
+            yield None
+            return
+        with closing(chunks), io.BufferedReader(ChunkReader(chunks)) as stream:
+            if not status["linkTarget"] or path != self.workdir:
+                yield stream
+                return
+        with self.get(status["linkTarget"]) as target:
+            yield target
+
+    def written_paths(self) -> list[str]:
+        with blaming("sandbox", "list the sandbox's changes"):
+            paths = {PurePosixPath(change["Path"]) for change in self._api.diff(self._name) or []}
+        leaves = paths - {parent for path in paths for parent in path.parents}
+        return sorted(str(path) for path in leaves if path.name != "docker-init")
+
+    def aftermath(self) -> Aftermath:
+        if self._first_group is None:
+            return Aftermath(survivors=False, exhausted=self._exhausted)
+        with blaming("sandbox", "look into the sandbox"):
+            found = self._housekeep(_AFTERMATH, self._first_group)
+            if found is None:
+                self._restart()
+        words = (found or "").split()
+        return Aftermath("survivors" in words, self._exhausted or "exhausted" in words)
+
+    def _explain(self, process: Process) -> int:
+        """The status of a command whose wrapper did not live to report it."""
+        if self._revive():
+            return 137
+        said = process.complaints.last_words()
+        if _NO_PIDS.search(said):
+            self._exhausted = True
+            self._restart()
+            return 137
+        if _NO_SHELL.search(said):
+            raise Wrecked(f"the sandbox cannot run commands; it needs its user, sh and cat: {said}")
+        status = self._api.exec_inspect(process.id)["ExitCode"]
+        if process.group is None or status is None:
+            raise Unmeasured("sandbox", f"Docker lost track of a command: {said}")
+        return int(status) or 137  # Zero would be the status of `cat`, not of the command.
+
+    def _revive(self) -> bool:
+        """Starts a container again that ran out of memory, so that its files can still be graded."""
+        state = self._api.inspect_container(self._name)["State"]
+        if state["Running"]:
+            return False
+        if not state["OOMKilled"]:
+            raise Unmeasured(
+                "sandbox", f"the container stopped by itself, with exit status {state['ExitCode']}"
+            )
+        self._exhausted = True
+        self._api.start(self._name)
+        return True
+
+    def _restart(self) -> None:
+        """Ends every process from outside, for when nothing can be started inside. The files stay."""
+        if not self._revive():
+            self._api.restart(self._name, timeout=0)
+        self._first_group = None
+        self.flags.add("sandbox_restarted")
+
+    def _housekeep(self, script: str, argument: int) -> str | None:
+        """Runs a script of shell built-ins as root. None if it could not run."""
+        self._revive()
+        argv = ["sh", "-c", f"read -r _\n{script}", "runyard", str(argument)]
+        execution = self._api.exec_create(self._name, argv, stdin=True, user="0", workdir="/")["Id"]
+        output, overdue = Output(2000), after(_HOUSEKEEPING_S, lambda: False)
+        with closing(Stream(self._api.exec_start(execution, socket=True))) as stream:
+            try:
+                stream.send(b"\n")
+            except OSError:
+                return None
+            while not overdue() and (frames := stream.receive(1)) is not None:
+                for _, data in frames:
+                    output.write(data)
+        if self._api.exec_inspect(execution)["ExitCode"] == 0:
+            return output.text()
+        self._exhausted = self._exhausted or bool(_NO_PIDS.search(output.text()))
+        return None

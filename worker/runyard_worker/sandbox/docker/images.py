@@ -1,0 +1,150 @@
+"""Provides images: each is built or pulled once a host, however many attempts want it at once."""
+
+import re
+import tarfile
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import structlog
+import tenacity
+from docker import APIClient
+from docker.errors import NotFound
+from docker.utils import parse_repository_tag
+from docker.utils.build import exclude_paths
+
+from runyard_core.documents import read_text
+from runyard_core.retry import Unmeasured
+from runyard_core.settings import SANDBOX_IMAGE, Settings
+from runyard_core.tasks import bundle
+from runyard_core.tasks.model import Task
+from runyard_worker.locks import host_lock
+from runyard_worker.output import Output
+from runyard_worker.sandbox.docker.engine import blaming
+
+_OWN_IMAGE = Path(__file__).parents[1] / "image"
+_OWN_IMAGE_TIMEOUT_S = 1800
+_PASSING_FAULT = re.compile(r"toomanyrequests|too many requests|\b(429|50[0234])\b|timeout|reset|EOF", re.I)
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    workdir: str | None
+
+
+class Images:
+    def __init__(self, api: APIClient, settings: Settings) -> None:
+        self._api, self._settings = api, settings
+        self._failures: dict[str, tuple[float, str]] = {}
+
+    def own(self) -> Image:
+        """Runyard's own image, which has Python."""
+        name = self._settings.sandbox_image
+        if name == SANDBOX_IMAGE:
+            return self._provide(name, lambda: self._build(name, _OWN_IMAGE), _OWN_IMAGE_TIMEOUT_S)
+        return self._provide(name, lambda: self._pull(name), _OWN_IMAGE_TIMEOUT_S)
+
+    def of_task(self, task: Task, folder: Path) -> Image:
+        context = folder / "environment"
+        if task.image is None and (context / "Dockerfile").is_file():
+            tag = f"runyard-task:{bundle.digest_of(context).removeprefix('sha256:')[:32]}"
+            return self._provide(tag, lambda: self._build(tag, context), task.build_timeout_s)
+        if (name := task.image) is None or name == SANDBOX_IMAGE:
+            return self.own()
+        return self._provide(name, lambda: self._pull(name), task.build_timeout_s)
+
+    def _provide(self, name: str, make: Callable[[], None], timeout_s: float) -> Image:
+        asked_at = time.monotonic()
+        if image := self._find(name):
+            return image
+        with host_lock(self._settings.cache_dir, f"image {name}"):
+            if image := self._find(name):
+                return image
+            failed_at, message = self._failures.get(name, (0, ""))
+            if failed_at > asked_at:  # It failed while we waited for it: that was our try too.
+                raise Unmeasured("image", message)
+            log.info("providing image", image=name)
+            try:
+                _within(timeout_s, make, f"image {name} was not ready within {timeout_s:g} s")
+            except Unmeasured as error:
+                self._failures[name] = (time.monotonic(), str(error))
+                raise
+        if image := self._find(name):
+            return image
+        raise Unmeasured("image", f"image {name} was removed as soon as it was ready")
+
+    def _find(self, name: str) -> Image | None:
+        with blaming("image", f"look up image {name}"):
+            try:
+                found = self._api.inspect_image(name)
+            except NotFound:
+                return None
+        return Image(found["Id"], (found.get("Config") or {}).get("WorkingDir") or None)
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception(lambda error: bool(_PASSING_FAULT.search(str(error)))),
+        wait=tenacity.wait_random_exponential(min=0.5, max=20),
+        stop=tenacity.stop_after_attempt(5),
+        reraise=True,
+    )
+    def _pull(self, name: str) -> None:
+        repository, tag = parse_repository_tag(name)
+        with blaming("image", f"pull {name}"):
+            _follow(self._api.pull(repository, tag or "latest", stream=True, decode=True), f"pull {name}")
+
+    def _build(self, tag: str, folder: Path) -> None:
+        with blaming("image", f"build {tag}"), tempfile.TemporaryFile() as context:
+            with tarfile.open(fileobj=context, mode="w") as archive:
+                for name in sorted(_context_files(folder)):
+                    archive.add(folder / name, name, recursive=False, filter=_as_root)
+            context.seek(0)
+            events = self._api.build(
+                fileobj=context, custom_context=True, tag=tag, rm=True, forcerm=True, decode=True
+            )
+            _follow(events, "build the image")
+
+
+def _context_files(folder: Path) -> set[str]:
+    ignore = folder / ".dockerignore"
+    lines = [line.strip() for line in read_text(ignore).splitlines()] if ignore.is_file() else []
+    return exclude_paths(str(folder), [line for line in lines if line and not line.startswith("#")])
+
+
+def _as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    """The same image, whoever runs the worker and whatever their umask."""
+    return entry.replace(uid=0, gid=0, mode=0o755 if entry.mode & 0o100 else 0o644)
+
+
+def _follow(events: Iterator[Any], doing: str) -> None:
+    output = Output(2000)
+    for event in events:
+        output.write(event.get("stream", "").encode(errors="replace"))
+        if "error" in event:
+            steps = f"\n{output.last_words()}" if output.size else ""
+            raise Unmeasured("image", f"Docker could not {doing}: {event['error']}{steps}")
+
+
+def _within(timeout_s: float, work: Callable[[], None], overdue: str) -> None:
+    """The SDK has no limit on a whole build or pull."""
+    done: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            done.set_result(None)
+        except Exception as error:  # noqa: BLE001 (raised again by `result`)
+            done.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        done.result(timeout_s)
+    except TimeoutError:
+        raise Unmeasured("image", overdue) from None

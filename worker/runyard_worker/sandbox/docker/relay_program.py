@@ -1,0 +1,63 @@
+"""The far end of the relay. It runs in a container of its own, whose network the sandbox shares.
+
+It listens on loopback, and carries each connection over stdin and stdout in frames of a channel
+number and a length. An empty frame closes its channel; one on channel 0 says that it is listening.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import socket
+import struct
+import sys
+import threading
+
+HEADER = struct.Struct(">II")
+connections: dict[int, socket.socket] = {}
+writing = threading.Lock()
+
+
+def send(channel: int, data: bytes) -> None:
+    with writing:
+        sys.stdout.buffer.write(HEADER.pack(channel, len(data)) + data)
+        sys.stdout.buffer.flush()
+
+
+def carry_out(channel: int) -> None:
+    with contextlib.suppress(OSError):
+        while data := connections[channel].recv(65536):
+            send(channel, data)
+    send(channel, b"")
+    connections.pop(channel).close()
+
+
+def accept(listener: socket.socket) -> None:
+    for channel in itertools.count(1):
+        connection, _ = listener.accept()
+        if len(connections) >= 256:
+            connection.close()
+            continue
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connections[channel] = connection
+        threading.Thread(target=carry_out, args=(channel,), daemon=True).start()
+
+
+def main() -> None:
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[1])), backlog=128)
+    threading.Thread(target=accept, args=(listener,), daemon=True).start()
+    send(0, b"")
+    while header := sys.stdin.buffer.read(HEADER.size):
+        channel, size = HEADER.unpack(header)
+        data = sys.stdin.buffer.read(size)
+        with contextlib.suppress(KeyError, OSError):
+            if data:
+                connections[channel].sendall(data)
+            else:
+                connections[channel].shutdown(socket.SHUT_RDWR)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""Commands for the ways in which Runyard runs text. They need only a POSIX sh."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from runyard_worker.sandbox import Command
+
+# The script arrives on stdin, so it may be of any length, and `pkill -f` in it cannot match itself.
+_FROM_STDIN = 'runyard_script=$(cat); exec </dev/null; eval "$runyard_script"'
+_BASH_IF_ANY = 'if command -v bash >/dev/null; then exec bash -c "$1"; else exec sh -c "$1"; fi'
+
+
+def sh(script: str, *, env: Mapping[str, str] | None = None, user: str | None = None) -> Command:
+    return Command(["sh", "-c", _FROM_STDIN], script.encode(errors="replace"), env or {}, user)
+
+
+def bash(script: str, *, env: Mapping[str, str] | None = None, user: str | None = None) -> Command:
+    """Under sh where the image has no bash."""
+    return Command(
+        ["sh", "-c", _BASH_IF_ANY, "sh", _FROM_STDIN], script.encode(errors="replace"), env or {}, user
+    )
+
+
+def after(seconds: float, or_when: Callable[[], bool]) -> Callable[[], bool]:
+    """A `stop` for `Sandbox.run`."""
+    deadline = time.monotonic() + seconds
+    return lambda: time.monotonic() >= deadline or or_when()

@@ -1,0 +1,128 @@
+"""The agent's work inside an attempt: all that an agent may use, and when it must stop."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from runyard_core.results import StopReason
+from runyard_core.retry import Unmeasured
+from runyard_core.sweeps import Arm
+from runyard_core.tasks.model import Task
+from runyard_worker.clock import AgentClock
+from runyard_worker.gateway import Gateway
+from runyard_worker.gateway.dialects import Json
+from runyard_worker.gateway.ledger import Ledger
+from runyard_worker.lease import Lease
+from runyard_worker.output import Output
+from runyard_worker.sandbox import Command, Sandbox
+from runyard_worker.sandbox.shell import after
+
+INSTRUCTION_FILE = "/runyard/instruction.md"
+
+# Waiting is off the agent's clock, so it needs a bound of its own.
+LONGEST_WAIT_S = 4 * 3600
+
+
+class Halted(Exception):
+    """The session was ended from outside the agent. `Session.conclude` says why."""
+
+
+@dataclass(frozen=True)
+class ModelAccess:
+    gateway: Gateway
+    ledger: Ledger
+    key: str
+
+
+@dataclass
+class Session:
+    lease: Lease
+    sandbox: Sandbox
+    task: Task
+    folder: Path
+    arm: Arm
+    clock: AgentClock
+    model: ModelAccess | None
+    task_env: list[str]
+    """The worker's variables that a task may read."""
+    log: Output = field(default_factory=Output)
+    exit_status: int | None = None
+    """Of an agent that is a single program."""
+    _silence_s: float = field(default=0, init=False)
+    """How long the provider had left a request unanswered when time ran out."""
+
+    def run(
+        self,
+        command: Command,
+        output: Output | None = None,
+        timeout_s: float | None = None,
+        *,
+        logged: bool = True,
+    ) -> int | None:
+        """Runs as the task's agent user, into the log and `output`. None if `timeout_s` ended it."""
+
+        def write(data: bytes) -> None:
+            if logged:
+                self.log.write(data)
+            if output:
+                output.write(data)
+
+        self._check()
+        stop = after(timeout_s, self._must_stop) if timeout_s else self._must_stop
+        status = self.sandbox.run(replace(command, user=self.task.agent_user), write, stop)
+        if status is None:
+            self._check()
+        return status
+
+    def run_program(self, command: Command) -> StopReason:
+        self.exit_status = self.run(command)
+        return "completed" if self.exit_status == 0 else "agent_error"
+
+    def ask(self, path: str, body: Json) -> tuple[int, Json]:
+        """Posts to the gateway, and returns the status and body of its answer."""
+        assert self.model
+        self._check()
+        answer = self.model.gateway.post(self.model.key, path, body, self._must_stop)
+        if answer is None or self.model.ledger.ending:
+            raise Halted
+        return answer
+
+    def conclude(self, said: StopReason | None, patience_s: float) -> StopReason:
+        """Why the session ended, given what the agent `said` (None if it was halted).
+
+        Raises `Unmeasured` where the record shows that the ending was not the agent's doing.
+        """
+        self.lease.check()
+        ledger = self.model.ledger if self.model else None
+        ending = ledger.ending if ledger else None
+        last_word = ledger.last_word if ledger else None
+        if isinstance(ending, Unmeasured):
+            raise ending
+        if ending:
+            return ending
+        if self.clock.wait_seconds > LONGEST_WAIT_S:
+            raise Unmeasured(
+                "quota", f"the session waited more than {LONGEST_WAIT_S // 3600} hours for its limits"
+            )
+        # An agent that used up its own time is graded, unless a failing provider used it up.
+        if said is None:
+            silence_s = self._silence_s
+            if ledger and silence_s > self.clock.limit_s / 2 and (not ledger.turns or silence_s > patience_s):
+                raise Unmeasured(
+                    "provider", f"the provider was silent for {silence_s:.0f} s, until time ran out"
+                )
+            if isinstance(last_word, Unmeasured) and last_word.error.kind == "provider":
+                raise last_word
+            return "timeout"
+        if isinstance(last_word, Unmeasured):
+            raise last_word
+        return last_word or said
+
+    def _must_stop(self) -> bool:
+        ended = self.model is not None and self.model.ledger.ending is not None
+        if self.model and self.clock.expired:
+            self._silence_s = max(self._silence_s, self.model.ledger.longest_silence_s)
+        return ended or self.lease.lost or self.clock.expired or self.clock.wait_seconds > LONGEST_WAIT_S
+
+    def _check(self) -> None:
+        if self._must_stop():
+            raise Halted

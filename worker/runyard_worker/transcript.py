@@ -1,0 +1,102 @@
+"""A session's exchanges with its model, written as they happen: once as data, and once to be read.
+
+Each request repeats the conversation so far, so only what is new in it is kept.
+"""
+
+import json
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+MAX_BYTES = 256 << 20
+
+_MODELS_OWN = ("reasoning", "function_call", "custom_tool_call", "local_shell_call")
+
+
+class Transcript:
+    def __init__(self, folder: Path) -> None:
+        self._data, self._readable = folder / "exchanges.jsonl", folder / "transcript.md"
+        self._seen: list[int] = []
+        self._settings: dict[str, Any] = {}
+        self._size = 0
+        self._turn = 0
+
+    def add(self, body: dict[str, Any], conversation_key: str, **answer: Any) -> None:
+        """In `exchanges.jsonl`, a request is the first `kept` messages of the one before, then `messages`."""
+        if self._size > MAX_BYTES:
+            return
+        conversation = body.get(conversation_key)
+        messages = (
+            conversation if isinstance(conversation, list) else [{"role": "user", "content": conversation}]
+        )
+        marks = [hash(json.dumps(_without_cache_marks(message), sort_keys=True)) for message in messages]
+        kept = next((i for i, (a, b) in enumerate(zip(marks, self._seen, strict=False)) if a != b), None)
+        kept = min(len(marks), len(self._seen)) if kept is None else kept
+        settings = {name: value for name, value in body.items() if name != conversation_key}
+        changed = {name: value for name, value in settings.items() if self._settings.get(name) != value}
+        self._seen, self._settings = marks, settings
+
+        entry = {
+            "time": datetime.now(UTC).isoformat(),
+            "settings": changed,
+            "kept": kept,
+            "messages": messages[kept:],
+        }
+        self._append(self._data, json.dumps(entry | answer) + "\n")
+        system = [
+            {"role": "system", "content": changed[k]} for k in ("system", "instructions") if k in changed
+        ]
+        told = [m for m in system + messages[kept:] if isinstance(m, dict) and not _is_the_models_own(m)]
+        self._append(self._readable, "".join(map(_section, told)) + self._answer(answer))
+
+    def _answer(self, answer: dict[str, Any]) -> str:
+        if answer["error"]:
+            return f"## No answer\n\n{_fenced(answer['error'])}"
+        self._turn += 1
+        calls = [
+            f"Calls {json.dumps(call['name'])}:\n\n{_fenced(call['arguments'])}" for call in answer["calls"]
+        ]
+        return "".join(
+            [f"## Model, turn {self._turn}\n\n", _fenced(answer["text"]) if answer["text"] else "", *calls]
+        )
+
+    def _append(self, file: Path, text: str) -> None:
+        with file.open("ab") as out:
+            self._size += out.write(text.encode(errors="replace"))
+
+
+def _is_the_models_own(message: dict[str, Any]) -> bool:
+    return message.get("role") == "assistant" or message.get("type") in _MODELS_OWN
+
+
+def _without_cache_marks(message: Any) -> Any:
+    """Clients move Anthropic's cache mark along at every turn, and spell text out as a block to carry it."""
+    if not isinstance(message, dict):
+        return message
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    plain = [
+        {k: v for k, v in b.items() if k != "cache_control"} if isinstance(b, dict) else b for b in blocks
+    ]
+    return message | {"content": plain}
+
+
+def _section(message: dict[str, Any]) -> str:
+    role = message.get("role")
+    title = role.capitalize() if role in ("system", "developer", "user") else "Tool"
+    return f"## {title}\n\n{_fenced(_text(message))}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_text, value))
+    if isinstance(value, dict):
+        inner = next((value[key] for key in ("text", "content", "output") if key in value), None)
+        return f"[{value.get('type')}]" if inner is None else _text(inner)
+    return str(value)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}\n\n"

@@ -1,0 +1,172 @@
+"""A worker: announces itself, runs the attempts that it is sent, and renews their leases."""
+
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from importlib.metadata import version
+
+import structlog
+
+from runyard_core.errors import RunyardError, Unavailable
+from runyard_core.fleet import Announcement
+from runyard_core.retry import Unmeasured
+from runyard_core.settings import Settings
+from runyard_core.store import Store
+from runyard_core.store.attempts import AttemptId
+from runyard_worker.attempt import Attempt, Host
+from runyard_worker.consumer import Consumer
+from runyard_worker.gateway import Gateway
+from runyard_worker.health import Health
+from runyard_worker.lease import Lease, LeaseLost
+from runyard_worker.preparation import Baselines
+from runyard_worker.sandbox.choice import choose_backend
+from runyard_worker.service import Service
+
+_CLEAN_UP_S = 20
+
+log = structlog.get_logger(__name__)
+
+
+class Worker:
+    def __init__(self, settings: Settings, store: Store, service: Service, slots: int) -> None:
+        self.id = f"{socket.gethostname()}-{secrets.token_hex(2)}"
+        self._settings, self._store, self._slots = settings, store, slots
+        self._cleanup = ExitStack()
+        settings.cache_dir.mkdir(parents=True, exist_ok=True)
+        backend = self._cleanup.enter_context(closing(choose_backend(settings, store.open())))
+        gateway = self._cleanup.enter_context(closing(Gateway(store, settings.provider_patience_s)))
+        self._host = Host(settings, store, service, backend, gateway, Baselines())
+        self._health = Health(settings, backend)
+        self._version = version("runyard")
+        self._leases: dict[AttemptId, Lease] = {}
+        self._renewing = threading.Lock()
+        self._abandoning = False
+        self._stopped = threading.Event()
+        # A displaced or cancelled attempt may still be cleaning up when its slot is filled again.
+        self._consumer = Consumer(store, self.id, 4 * slots + 2, self._attempt, self._health.pulse)
+
+    def run(self) -> None:
+        """Returns once it has drained or abandoned its attempts."""
+        with self._cleanup:
+            self._tidy()
+            self._consumer.start()
+            self._renew()
+            log.info("worker ready", worker=self.id, slots=self._slots, sandbox=self._host.backend.kind)
+            # An outage of half a lease then still leaves time for a renewal.
+            beat_s = min(self._settings.lease_s / 6, 1)
+            with closing(self._store.workers.nudges(self.id)) as nudges:
+                self._keep_doing(beat_s, self._renew)
+                self._keep_doing(0, lambda: self._heed(nudges.wait(1)))
+                self._keep_doing(min(self._settings.lease_s / 3, 5), self._tidy, self._consumer.send_pulse)
+                while (
+                    self._consumer.alive
+                    and not self._abandoning
+                    and not (self._health.draining and not self._leases)
+                ):
+                    time.sleep(0.05)
+                self._leave()
+        if not self._consumer.alive:
+            raise RunyardError("the worker's Celery consumer has died; start the worker again")
+
+    @property
+    def draining(self) -> bool:
+        return self._health.draining
+
+    def drain(self) -> None:
+        """Takes no more runs, and stops when the present ones have finished."""
+        self._health.draining = True
+
+    def abandon(self) -> None:
+        """Stops now. The present runs are requeued without spending a retry."""
+        self._health.draining = self._abandoning = True
+
+    def _attempt(self, run: str, fence: int) -> None:
+        lease, nonce = Lease(AttemptId(run, fence), self._settings.lease_s), secrets.token_hex(8)
+        if self._stopped.is_set() or self._leases.setdefault(lease.attempt, lease) is not lease:
+            return
+        with structlog.contextvars.bound_contextvars(sweep=lease.attempt.sweep, run=run, attempt=fence):
+            try:
+                if claim := lease.patiently(lambda: self._store.attempts.claim(lease.attempt, nonce)):
+                    verdict = Attempt(self._host, claim, lease).run()
+                    self._health.attempt_ended(lease.attempt.key.partition("-")[0], verdict.error)
+                    log.info(
+                        "attempt ended",
+                        outcome=verdict.outcome,
+                        error=verdict.error and verdict.error.model_dump(),
+                    )
+            except LeaseLost:
+                log.info("attempt given up: its run was taken away")
+            finally:
+                del self._leases[lease.attempt]
+
+    def _renew(self) -> None:
+        backend, subscriptions = self._host.backend, self._store.subscriptions.all()
+        announcement = Announcement(
+            id=self.id,
+            host=socket.gethostname(),
+            version=self._version,
+            slots=self._slots,
+            cpus=backend.cpus,
+            memory_mb=backend.memory_mb,
+            sandbox=backend.kind,
+            lease_s=self._settings.lease_s,
+            subscriptions=sorted(name for name, config in subscriptions.items() if config.key() is not None),
+            out_of_rotation=self._health.reason_to_rest(),
+        )
+        with self._renewing:
+            if self._stopped.is_set():
+                return
+            leases, asked_at = dict(self._leases), time.monotonic()
+            lost = self._store.workers.renew(announcement, leases)
+        for attempt, lease in leases.items():
+            if attempt in lost:
+                lease.lose()
+            else:
+                lease.renewed(asked_at)
+
+    def _heed(self, runs: list[str]) -> None:
+        leases = [lease for attempt, lease in list(self._leases.items()) if attempt.run in runs]
+        for lease in leases:
+            lease.nudged.set()
+        live = self._store.attempts.live([lease.attempt for lease in leases])
+        for lease in leases:
+            if lease.attempt not in live:
+                lease.lose()
+
+    def _tidy(self) -> None:
+        self._health.examine_host()
+        with suppress(Unmeasured):  # The examination has noted an engine that does not answer.
+            self._host.backend.remove_orphans(self._store.attempts.live)
+
+    def _keep_doing(self, every_s: float, *chores: Callable[[], None]) -> None:
+        def loop() -> None:
+            while not self._stopped.wait(every_s):
+                for chore in chores:
+                    try:
+                        chore()
+                    except Unavailable as error:
+                        log.warning("waiting for Redis", error=str(error))
+                        self._stopped.wait(min(0.5, self._settings.lease_s / 10))
+                    except Exception:
+                        if not self._stopped.is_set():
+                            log.exception("a chore failed")
+                            self._stopped.wait(1)
+
+        threading.Thread(target=loop, daemon=True).start()
+
+    def _leave(self) -> None:
+        with self._renewing:
+            self._stopped.set()
+        for lease in list(self._leases.values()):
+            lease.lose()
+        # Requests are closed before their tokens are given back. An image build is not waited for.
+        deadline = time.monotonic() + _CLEAN_UP_S
+        while self._leases and time.monotonic() < deadline:
+            time.sleep(0.02)
+        with suppress(Unavailable, Unmeasured):
+            self._store.workers.leave(self.id)
+            self._host.backend.remove_orphans(self._store.attempts.live)
+        log.info("worker stopped", worker=self.id)
