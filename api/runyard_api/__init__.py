@@ -1,0 +1,1 @@
+"""Internal: the REST API, its access control, and the blobs that it keeps."""

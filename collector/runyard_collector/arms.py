@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from math import fsum
 from statistics import fmean, mean
 
-from runyard_core.results import ResultRow
-
 from runyard_collector.cells import Cell, count_false_successes
 from runyard_collector.inference import rate_interval
 from runyard_collector.report import ArmSummary, Side
+from runyard_core.results import ResultRow
 
 SCRIPTED_FLAG = "scripted"
 

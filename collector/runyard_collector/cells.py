@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from runyard_core.results import ResultRow
-
 from runyard_collector.report import Side
+from runyard_core.results import ResultRow
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from runyard_core.results import ResultRow
-
 from runyard_collector.arms import SCRIPTED_FLAG, summarise_arm
 from runyard_collector.buckets import judge_buckets
 from runyard_collector.cells import by_side, group_cells
@@ -12,6 +10,7 @@ from runyard_collector.comparisons import compare_sides
 from runyard_collector.notes import write_notes
 from runyard_collector.report import Provenance, Report
 from runyard_collector.scoring import score_cells
+from runyard_core.results import ResultRow
 
 
 def build_report(

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,10 +10,10 @@ from typing import Literal, TextIO
 
 from pydantic import ValidationError
 from pydantic_core import from_json
-from runyard_core.errors import BadInput, Problem
-from runyard_core.results import ROW_FORMAT, ResultRow
 
 from runyard_collector.formatting import printable
+from runyard_core.errors import BadInput, Problem
+from runyard_core.results import ROW_FORMAT, ResultRow
 
 _EXPORT = "give a sweep's results.jsonl, or the output of `runyard results ID --format jsonl`"
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -20,15 +21,17 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def write_rows(rows: Iterable[ResultRow], out: TextIO, format: Literal["jsonl", "csv"]) -> None:
     """Write each row as it comes, with all its fields. For CSV, open a file with `newline=""`."""
+    out.writelines(row_lines(rows, format))
+
+
+def row_lines(rows: Iterable[ResultRow], format: Literal["jsonl", "csv"]) -> Iterator[str]:
     records = (row.model_dump(mode="json") for row in rows)
     if format == "jsonl":
-        for record in records:
-            out.write(json.dumps(record, separators=(",", ":")) + "\n")
+        yield from (json.dumps(record, separators=(",", ":")) + "\n" for record in records)
         return
-    writer = csv.writer(out)
-    writer.writerow(ResultRow.model_fields)
+    yield _csv_line(ResultRow.model_fields)
     for record in records:
-        writer.writerow(_csv_cell(record[field]) for field in ResultRow.model_fields)
+        yield _csv_line(_csv_cell(record[field]) for field in ResultRow.model_fields)
 
 
 def read_rows(path: Path) -> list[ResultRow]:
@@ -49,6 +52,12 @@ def read_rows(path: Path) -> list[ResultRow]:
     if not rows:
         raise BadInput(Problem(f"holds no result rows; {_EXPORT}", source=f"{path}:1"))
     return rows
+
+
+def _csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue()
 
 
 def _csv_cell(value: object) -> object:

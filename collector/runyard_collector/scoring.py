@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
 
-from runyard_core.results import ResultRow
-
 from runyard_collector.cells import Cell, count_false_successes, model_order
 from runyard_collector.report import CellScore
+from runyard_core.results import ResultRow
 
 GATE = 0.6
 WEIGHTS = {"correctness": 60, "pass_rate": 16, "rework": 4, "tokens": 10, "agent_seconds": 5, "turns": 5}

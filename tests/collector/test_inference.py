@@ -2,6 +2,8 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import stats
+
 from runyard_collector.inference import (
     difference_interval,
     fewest_decisive_tasks,
@@ -9,7 +11,6 @@ from runyard_collector.inference import (
     paired_test,
     rate_interval,
 )
-from scipy import stats
 
 SWEEPS = 1000
 

@@ -3,9 +3,9 @@ import subprocess
 import sys
 
 import pytest
+
 from runyard_collector.reduction import build_report
 from runyard_collector.report import Provenance, Report, Side
-
 from tests.collector.results import recorded_rows, row, runs
 
 

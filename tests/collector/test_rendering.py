@@ -4,10 +4,10 @@ from html import unescape
 
 import pytest
 from markdown_it import MarkdownIt
+
 from runyard_collector.reduction import build_report
 from runyard_collector.rendering import render
 from runyard_collector.report import Provenance
-
 from tests.collector.results import recorded_rows, row, runs
 
 FORMATS = ["json", "md", "html"]

@@ -3,10 +3,10 @@ import io
 import json
 
 import pytest
+
 from runyard_collector.rows import read_rows, write_rows
 from runyard_core.errors import BadInput
 from runyard_core.results import ResultRow
-
 from tests.collector.results import row
 
 

@@ -1,6 +1,6 @@
 import pytest
-from runyard_collector.reduction import build_report
 
+from runyard_collector.reduction import build_report
 from tests.collector.results import recorded_cells, recorded_rows, row
 
 MEASURED = {

@@ -1,9 +1,9 @@
 import io
 
 from rich.console import Console
+
 from runyard_collector.reduction import build_report
 from runyard_collector.terminal import summary
-
 from tests.collector.results import recorded_rows, row, runs
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from genai_prices import Usage, calc_price
 from ruamel.yaml import YAML
+
 from runyard.scripted import Script
 
 ROOT = Path(__file__).parents[2]

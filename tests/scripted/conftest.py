@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+
 from runyard.scripted import Script, ScriptedProvider
 
 

@@ -2,6 +2,7 @@ import time
 
 import pytest
 from pydantic import ValidationError
+
 from runyard.scripted import Script
 
 

@@ -3,6 +3,7 @@ import time
 
 import httpx
 import pytest
+
 from runyard.scripted import Script, ScriptedProvider, Usage
 from runyard_core.errors import Unavailable
 

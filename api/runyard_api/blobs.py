@@ -1,0 +1,76 @@
+"""Bundles and artifacts, in a folder or an S3 bucket. A blob appears whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Protocol
+
+from runyard_core.errors import Unavailable
+
+
+class Blobs(Protocol):
+    """Names are paths of Runyard's own making. Faults of the storage are `Unavailable`."""
+
+    def put(self, name: str, content: IO[bytes]) -> None: ...
+
+    def open(self, name: str) -> IO[bytes] | None: ...
+
+    def exists(self, name: str) -> bool: ...
+
+    def names(self, folder: str) -> list[str]: ...
+
+    def remove(self, folder: str) -> None: ...
+
+
+def bundle_name(digest: str) -> str:
+    return f"tasks/{digest.removeprefix('sha256:')}.tar.gz"
+
+
+def sweep_folder(sweep: str) -> str:
+    return f"sweeps/{sweep}"
+
+
+def artifacts_name(sweep: str, fence: int) -> str:
+    return f"{sweep_folder(sweep)}/{fence}.tar.gz"
+
+
+class FolderBlobs:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def put(self, name: str, content: IO[bytes]) -> None:
+        file = self._root / name
+        with self._faults():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            descriptor, partial = tempfile.mkstemp(dir=file.parent, prefix=".partial-")
+            try:
+                with os.fdopen(descriptor, "wb") as out:
+                    shutil.copyfileobj(content, out)
+                Path(partial).replace(file)
+            finally:
+                Path(partial).unlink(missing_ok=True)
+
+    def open(self, name: str) -> IO[bytes] | None:
+        with self._faults():
+            return (self._root / name).open("rb") if self.exists(name) else None
+
+    def exists(self, name: str) -> bool:
+        return (self._root / name).is_file()
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(f"{folder}/{file.name}" for file in (self._root / folder).glob("[!.]*"))
+
+    def remove(self, folder: str) -> None:
+        with self._faults():
+            if (self._root / folder).exists():
+                shutil.rmtree(self._root / folder)
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unavailable(f"the server's data folder cannot be used: {error.strerror}") from error

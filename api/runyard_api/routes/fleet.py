@@ -1,0 +1,42 @@
+"""Workers, and the tokens that let people and workers in."""
+
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Request
+
+from runyard_api.auth import ADMINS, READERS, WORKERS
+from runyard_api.services import Using
+from runyard_core.fleet import WorkerState
+from runyard_core.resources import Deployment, NewToken, Page, TokenHolder
+
+router = APIRouter(tags=["fleet"])
+
+
+@router.get("/workers", dependencies=READERS)
+def list_workers(services: Using) -> Page[WorkerState]:
+    return Page(items=sorted(services.store.fleet(sweep="").workers, key=lambda worker: worker.id))
+
+
+@router.get("/deployment", dependencies=WORKERS)
+def get_deployment(services: Using, request: Request) -> Deployment:
+    """For workers: where Redis is. One on the server's own host is named as the caller names that host."""
+    url = urlsplit(services.store.url)
+    if url.hostname == "0.0.0.0" and (host := request.url.hostname):
+        url = url._replace(netloc=url.netloc.replace("0.0.0.0", f"[{host}]" if ":" in host else host))
+        return Deployment(redis_url=url.geturl(), namespace=services.store.namespace)
+    return Deployment(redis_url=services.store.url, namespace=services.store.namespace)
+
+
+@router.get("/tokens", dependencies=ADMINS)
+def list_tokens(services: Using) -> Page[TokenHolder]:
+    return Page(items=services.store.access.holders())
+
+
+@router.post("/tokens", dependencies=ADMINS, status_code=201)
+def create_token(services: Using, holder: TokenHolder) -> NewToken:
+    return services.store.access.issue(holder)
+
+
+@router.delete("/tokens/{name}", dependencies=ADMINS, status_code=204)
+def revoke_token(services: Using, name: str) -> None:
+    services.store.access.revoke(name)

@@ -1,0 +1,74 @@
+"""Subscriptions. Their keys stay with the workers and never pass through here."""
+
+from fastapi import APIRouter
+
+from runyard_api.auth import ADMINS, READERS
+from runyard_api.services import Using
+from runyard_core.errors import NotFound, suggestion
+from runyard_core.fleet import SubscriptionState
+from runyard_core.resources import Hold, Page, SubscriptionStatus
+from runyard_core.subscriptions import Subscription, SubscriptionName, Subscriptions
+from runyard_core.waits import moment
+
+router = APIRouter(prefix="/subscriptions", tags=["subscriptions"])
+
+
+@router.get("", dependencies=READERS)
+def list_subscriptions(services: Using) -> Page[SubscriptionStatus]:
+    fleet = services.store.fleet(sweep="")
+    return Page(
+        items=[_status(name, state, fleet.now_ms) for name, state in sorted(fleet.subscriptions.items())]
+    )
+
+
+@router.put("", dependencies=ADMINS)
+def apply_subscriptions(services: Using, file: Subscriptions) -> Page[SubscriptionStatus]:
+    """Adds or replaces those in the body, and leaves the others. New limits hold at once."""
+    services.store.subscriptions.apply(file.subscriptions)
+    return list_subscriptions(services)
+
+
+@router.get("/{name}", dependencies=READERS)
+def get_subscription(services: Using, name: str) -> SubscriptionStatus:
+    known = {status.name: status for status in list_subscriptions(services).items}
+    if name not in known:
+        raise NotFound(f"there is no subscription {name!r}; {suggestion(name, known)}")
+    return known[name]
+
+
+@router.put("/{name}", dependencies=ADMINS)
+def put_subscription(
+    services: Using, name: SubscriptionName, subscription: Subscription
+) -> SubscriptionStatus:
+    services.store.subscriptions.apply({name: subscription})
+    return get_subscription(services, name)
+
+
+@router.delete("/{name}", dependencies=ADMINS, status_code=204)
+def remove_subscription(services: Using, name: str) -> None:
+    services.store.subscriptions.remove(name)
+
+
+@router.post("/{name}/enable", dependencies=ADMINS)
+def enable_subscription(services: Using, name: str) -> SubscriptionStatus:
+    """Also ends its cooldowns."""
+    services.store.subscriptions.enable(name)
+    return get_subscription(services, name)
+
+
+@router.post("/{name}/disable", dependencies=ADMINS)
+def disable_subscription(services: Using, name: str) -> SubscriptionStatus:
+    """Its open sessions end at their next request, and their runs go to others of their pool or wait."""
+    services.store.subscriptions.disable(name, "an operator disabled it")
+    return get_subscription(services, name)
+
+
+def _status(name: str, state: SubscriptionState, now_ms: int) -> SubscriptionStatus:
+    holds = [
+        Hold(model=scope or None, reason=gate.reason, until=moment(gate.until_ms) if gate.until_ms else None)
+        for scope, gate in sorted(state.gates.items())
+        if gate.until_ms is None or gate.until_ms > now_ms
+    ]
+    return SubscriptionStatus(
+        **dict(state.config), name=name, state=state.condition(now_ms), sessions=state.sessions, holds=holds
+    )

@@ -1,0 +1,77 @@
+"""Blobs in an S3 bucket. Credentials, region and endpoint come from the usual `AWS_*` variables."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import IO
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from runyard_core.errors import BadInput, Unavailable
+
+_CHUNK_BYTES = 8 << 20
+
+
+class S3Blobs:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        try:
+            self._bucket = S3Store.from_url(
+                url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
+            )
+        except (BaseError, ValueError) as error:
+            raise BadInput(f"RUNYARD_BLOBS_URL: {_first_line(error)}; expected s3://BUCKET/PREFIX") from None
+
+    def put(self, name: str, content: IO[bytes]) -> None:
+        with self._faults():
+            first = content.read(_CHUNK_BYTES)
+            if len(first) < _CHUNK_BYTES:
+                self._bucket.put(name, first, use_multipart=False)
+            else:
+                self._bucket.put(name, _chunks(first, content), chunk_size=_CHUNK_BYTES, max_concurrency=2)
+
+    def open(self, name: str) -> IO[bytes] | None:
+        with self._faults():
+            try:
+                found = self._bucket.get(name)
+            except FileNotFoundError:
+                return None
+            copy = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+            copy.writelines(found.stream(_CHUNK_BYTES))
+        copy.seek(0)
+        return copy
+
+    def exists(self, name: str) -> bool:
+        with self._faults():
+            try:
+                self._bucket.head(name)
+            except FileNotFoundError:
+                return False
+        return True
+
+    def names(self, folder: str) -> list[str]:
+        with self._faults():
+            return sorted(found["path"] for batch in self._bucket.list(folder) for found in batch)
+
+    def remove(self, folder: str) -> None:
+        if names := self.names(folder):
+            with self._faults():
+                self._bucket.delete(names)
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, OSError) as error:
+            raise Unavailable(f"the bucket {self._url} cannot be used: {_first_line(error)}") from error
+
+
+def _chunks(first: bytes, rest: IO[bytes]) -> Iterator[bytes]:
+    yield first
+    yield from iter(lambda: rest.read(_CHUNK_BYTES), b"")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

@@ -1,0 +1,26 @@
+"""What the routes work with."""
+
+from dataclasses import dataclass
+from typing import Annotated, cast
+
+from fastapi import Depends, Request
+
+from runyard_api.blobs import Blobs
+from runyard_collector.collector import Collector
+from runyard_core.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    store: Store
+    blobs: Blobs
+    collector: Collector
+    admin_token: str
+    max_upload_mb: int
+
+
+async def _services(request: Request) -> Services:
+    return cast(Services, request.app.state.services)
+
+
+Using = Annotated[Services, Depends(_services)]

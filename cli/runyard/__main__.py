@@ -1,0 +1,3 @@
+from runyard.main import main
+
+main()

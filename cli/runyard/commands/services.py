@@ -1,0 +1,72 @@
+"""Commands that run until they are stopped."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runyard.commands import DEFAULT_SLOTS, Slots
+from runyard_core.errors import BadInput, suggestion
+
+app = typer.Typer()
+
+Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other hosts in.")]
+Port = Annotated[int, typer.Option(min=0, max=65535)]
+
+
+@app.command()
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8700,
+    metrics_port: Port = 9700,
+    data_dir: Annotated[Path, typer.Option(help="For blobs, and its own Redis.")] = Path("runyard-data"),
+    role: Annotated[
+        list[str] | None, typer.Option(help="api, scheduler or collector. By default, all.")
+    ] = None,
+    subscriptions: Annotated[
+        Path | None, typer.Option(help="A subscriptions file to apply at the start.")
+    ] = None,
+    tls_cert: Annotated[str | None, typer.Option(metavar="FILE", help="Serve HTTPS, with --tls-key.")] = None,
+    tls_key: Annotated[str | None, typer.Option(metavar="FILE")] = None,
+) -> None:
+    """Run the API, scheduler and collector."""
+    from runyard.embedded.serve import ROLES, serve
+
+    roles = [name for given in role or ROLES for name in given.split(",")]
+    for unknown in set(roles) - set(ROLES):
+        raise BadInput(f'--role: unknown role "{unknown}"; {suggestion(unknown, ROLES)}')
+    if bool(tls_cert) != bool(tls_key):
+        raise BadInput("give both --tls-cert and --tls-key, or neither")
+    serve(
+        roles,
+        host,
+        port,
+        metrics_port,
+        data_dir,
+        subscriptions,
+        (tls_cert, tls_key) if tls_cert and tls_key else None,
+    )
+
+
+@app.command()
+def worker(
+    slots: Slots = DEFAULT_SLOTS,
+    until_stdin_closes: Annotated[bool, typer.Option("--until-stdin-closes", hidden=True)] = False,
+) -> None:
+    """Run attempts for the server at RUNYARD_URL. One for each host."""
+    from runyard.embedded.worker_process import run_worker
+
+    run_worker(slots, until_stdin_closes=until_stdin_closes)
+
+
+@app.command()
+def scripted_provider(script: Path, host: Host = "127.0.0.1", port: Port = 8701) -> None:
+    """Serve a script as an LLM provider, and print its URL."""
+    from runyard.scripted import Script, ScriptedProvider
+    from runyard_core.documents import Document
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ScriptedProvider(Document(script).parse(Script), host, port) as provider:
+        print(provider.url, flush=True)
+        signal.pause()

@@ -1,0 +1,193 @@
+"""Commands on a server's sweeps."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from runyard.commands import AsJson, connect, exit_by
+from runyard_core.errors import BadInput
+
+if TYPE_CHECKING:
+    from runyard_core.resources import SweepStatus
+
+app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The sweep's id.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Show progress until it is over, and exit by its result.")]
+
+_SWEEPS_LISTED = 50
+
+
+@app.command()
+def submit(
+    sweep: Annotated[Path, typer.Argument(help="The sweep file.")],
+    wait: Wait = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the matrix and its least time.")] = False,
+) -> None:
+    """Send a sweep to the server, and print its id."""
+    from runyard import display
+
+    with connect() as client:
+        if dry_run:
+            display.preview(client.preview(sweep))
+            return
+        submission = client.submit(sweep)
+    display.warnings(submission.warnings)
+    print(submission.id, flush=True)
+    if wait:
+        exit_by(_follow(submission.id))
+
+
+@app.command()
+def status(id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None, as_json: AsJson = False) -> None:
+    """Show a sweep's progress, or list the latest sweeps."""
+    from runyard import display
+
+    with connect() as client:
+        sweeps = list(islice(client.sweeps(), _SWEEPS_LISTED)) if id is None else [client.status(id)]
+    if as_json:
+        sys.stdout.writelines(f"{sweep.model_dump_json()}\n" for sweep in sweeps)
+    elif id is None:
+        rows = [
+            (s.id, s.name, s.state, f"{s.created_at:%Y-%m-%d %H:%M}", display.status_line(s)) for s in sweeps
+        ]
+        display.table(["id", "name", "state", "submitted (UTC)", "progress"], rows)
+    else:
+        display.status(sweeps[0])
+
+
+@app.command()
+def watch(id: Id) -> None:
+    """Follow a sweep until it is over, and show the comparison."""
+    from runyard import display
+
+    last = _follow(id)
+    with connect() as client:
+        display.outcome(client.report(id), last, client.results(id))
+    exit_by(last)
+
+
+@app.command()
+def results(id: Id, format: Literal["jsonl", "csv"] = "jsonl") -> None:
+    """Print a sweep's result rows."""
+    from runyard_collector.rows import write_rows
+
+    with connect() as client:
+        client.status(id)  # So that an unknown sweep prints no header.
+        write_rows(client.results(id), sys.stdout, format)
+
+
+@app.command()
+def report(
+    source: Annotated[str, typer.Argument(metavar="ID|RESULTS.jsonl")],
+    format: Literal["json", "md", "html"] = "md",
+) -> None:
+    """Print a report, from the server or from a file of rows."""
+    from runyard_collector.reduction import build_report
+    from runyard_collector.rendering import render
+    from runyard_collector.rows import read_rows
+
+    if source.isalnum() and not Path(source).exists():
+        with connect() as client:
+            sys.stdout.write(client.rendered_report(source, format))
+    else:
+        file = Path(source) / "results.jsonl" if Path(source).is_dir() else Path(source)
+        sys.stdout.write(render(build_report(read_rows(file)), format))
+
+
+@app.command()
+def artifacts(
+    run: Annotated[str, typer.Argument(help="A row's run_id.")],
+    out: Annotated[Path | None, typer.Option(help="By default, a folder named as the run.")] = None,
+    attempt: Annotated[int | None, typer.Option(help="An earlier attempt's number.")] = None,
+) -> None:
+    """Download a run's logs, transcript and changes."""
+    with connect() as client:
+        client.save_artifacts(run, out or Path(run), attempt)
+    print(out or run)
+
+
+@app.command()
+def pause(id: Id) -> None:
+    """Start no more of a sweep's sessions."""
+    with connect() as client:
+        _show(client.pause(id))
+
+
+@app.command()
+def resume(
+    id: Id,
+    max_cost_usd: Annotated[
+        float | None, typer.Option(min=1e-9, max=10**6, help="A new budget, in all.")
+    ] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, max=10**13, help="A new budget, in all.")] = None,
+) -> None:
+    """Let a paused sweep go on, or top up its budget."""
+    from runyard_core.sweeps import Budget
+
+    with connect() as client:
+        _show(client.resume(id, Budget(max_cost_usd=max_cost_usd, max_tokens=max_tokens)))
+
+
+@app.command()
+def cancel(id: Id) -> None:
+    """End a sweep. Runs without a result become unscored."""
+    with connect() as client:
+        _show(client.cancel(id))
+
+
+@app.command()
+def retry(id: Id, wait: Wait = False) -> None:
+    """Run a sweep's unscored runs again."""
+    with connect() as client:
+        _show(client.retry(id))
+    if wait:
+        exit_by(_follow(id))
+
+
+@app.command()
+def extend(
+    id: Id,
+    more: Annotated[Path | None, typer.Argument(help="A file of further tasks, arms and models.")] = None,
+    repetitions: Annotated[int | None, typer.Option(min=1, max=10**9, help="The new total.")] = None,
+    wait: Wait = False,
+) -> None:
+    """Add repetitions, tasks, arms or models, keeping what is done."""
+    from runyard import display
+    from runyard_core.sweeps import Extension
+
+    if more is None and repetitions is None:
+        raise BadInput("nothing to add; give a file of tasks, arms or models, or --repetitions")
+    with connect() as client:
+        if more:
+            display.warnings(client.extend(id, more).warnings)
+        if repetitions:
+            client.extend(id, Extension(repetitions=repetitions))
+        _show(client.status(id))
+    if wait:
+        exit_by(_follow(id))
+
+
+@app.command()
+def delete(id: Id) -> None:
+    """Remove a sweep that is over, with its results and artifacts."""
+    with connect() as client:
+        client.delete(id)
+
+
+def _show(sweep: "SweepStatus") -> None:
+    from runyard import display
+
+    display.status(sweep)
+
+
+def _follow(id: str) -> "SweepStatus":
+    from runyard import display
+
+    with connect() as client, display.progress() as show:
+        for sweep in client.watch(id):
+            show(sweep)
+    return sweep

@@ -1,0 +1,93 @@
+"""The files that `runyard run` writes. They are a view of the store, and can always be made again."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from runyard.client import Client
+from runyard_collector.reading import PAGE_SIZE, SweepRows
+from runyard_collector.rendering import render
+from runyard_collector.report import Report
+from runyard_collector.rows import row_lines
+from runyard_core.errors import BadInput, NotFound
+from runyard_core.results import ResultRow
+from runyard_core.store import Store
+
+STATE_FOLDER = ".runyard"
+
+_REPORTS = ("report.json", "report.md", "report.html")
+
+
+def check_free(out: Path) -> None:
+    """Refuses a folder where writing would destroy something that is not ours."""
+    if not (out / STATE_FOLDER).is_dir():
+        for name in ("results.jsonl", "runs", *_REPORTS):
+            if (out / name).exists():
+                raise BadInput(
+                    f"{out / name} is not from a run that can be resumed; move it, or choose another --out"
+                )
+
+
+class Outputs:
+    def __init__(self, out: Path, store: Store, client: Client, sweep: str) -> None:
+        self._out, self._store, self._client, self._sweep = out, store, client, sweep
+        self._results, self._runs = out / "results.jsonl", out / "runs"
+        self._last = 0
+
+    def begin(self) -> None:
+        """Drops whatever an earlier version of the sweep left that no longer holds."""
+        for name in _REPORTS:
+            (self._out / name).unlink(missing_ok=True)
+        self._runs.mkdir(exist_ok=True)
+        rows = self._arrived()
+        for stale in {folder.name for folder in self._runs.iterdir() if folder.is_dir()} - {
+            r.run_id for r in rows
+        }:
+            shutil.rmtree(self._runs / stale)
+        self._replace(self._results, "".join(row_lines(rows, "jsonl")))
+        for row in rows:
+            self._save_artifacts(row)
+
+    def catch_up(self) -> None:
+        rows = self._arrived()
+        self._append(rows)
+        for row in rows:
+            self._save_artifacts(row)
+
+    def finish(self) -> Report:
+        self.catch_up()
+        self._append(list(SweepRows(self._store, self._sweep).since("q0")))
+        report = self._client.report(self._sweep)
+        self._replace(self._out / "report.json", render(report, "json"))
+        self._replace(self._out / "report.md", render(report, "md"))
+        self._replace(self._out / "report.html", render(report, "html"))
+        return report
+
+    def _arrived(self) -> list[ResultRow]:
+        source, rows = SweepRows(self._store, self._sweep), []
+        while found := source.after(self._last, PAGE_SIZE):
+            self._last = found[-1][0]
+            rows += [row for _, row in found]
+        return rows
+
+    def _append(self, rows: list[ResultRow]) -> None:
+        with self._results.open("a") as file:
+            file.write("".join(row_lines(rows, "jsonl")))
+
+    def _save_artifacts(self, row: ResultRow) -> None:
+        assert row.run_id
+        folder, partial = self._runs / row.run_id, self._runs / ".partial"
+        if folder.exists() or not row.attempts:
+            return
+        partial.mkdir()
+        with suppress(NotFound):
+            self._client.save_artifacts(row.run_id, partial)
+        for attempt in self._client.run(row.run_id).attempts[:-1] if row.attempts > 1 else []:
+            with suppress(NotFound):
+                self._client.save_artifacts(row.run_id, partial / f"attempt-{attempt.number}", attempt.number)
+        partial.rename(folder)
+
+    def _replace(self, file: Path, text: str) -> None:
+        partial = self._out / STATE_FOLDER / "partial"
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(file)

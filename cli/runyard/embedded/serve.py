@@ -1,0 +1,77 @@
+"""`runyard serve`."""
+
+import secrets
+import signal
+import threading
+from collections.abc import Collection
+from contextlib import ExitStack
+from pathlib import Path
+
+import structlog
+
+from runyard.embedded.folder import StateFolder
+from runyard.embedded.redis_server import free_port, open_store, private_redis
+from runyard.embedded.roles import blobs_for, cannot_listen, running, serving_api
+from runyard.subscriptions_file import SubscriptionsFile
+from runyard_collector.service import CollectorService
+from runyard_core import logs
+from runyard_core.errors import BadInput
+from runyard_core.settings import Settings
+from runyard_scheduler.scheduler import Scheduler
+
+ROLES = ("api", "scheduler", "collector")
+
+log = structlog.get_logger(__name__)
+
+
+def serve(
+    roles: Collection[str],
+    host: str,
+    port: int,
+    metrics_port: int,
+    data_dir: Path,
+    subscriptions: Path | None,
+    tls: tuple[str, str] | None,
+) -> None:
+    settings = Settings.from_environment()
+    if not settings.redis_url and set(roles) != set(ROLES):
+        raise BadInput("roles that run apart must share a Redis; set RUNYARD_REDIS_URL")
+    applied = SubscriptionsFile(subscriptions).for_a_server() if subscriptions else {}
+    logs.configure(settings.log_level)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    with ExitStack() as stack:
+        if not (url := settings.redis_url):
+            folder = StateFolder(data_dir)
+            lock = stack.enter_context(folder.locked())
+            # Always the same, so that workers find it again after a restart.
+            redis_port = int(folder.remember("redis-port", free_port))
+            url = stack.enter_context(private_redis(folder, lock, settings, host, redis_port))
+        store = stack.enter_context(open_store(url, settings.namespace))
+        for warning in store.durability_warnings():
+            log.warning(warning)
+        store.subscriptions.apply(applied)
+        if "scheduler" in roles:
+            stack.enter_context(running(Scheduler(store).run))
+        if "collector" in roles:
+            try:
+                stack.enter_context(running(CollectorService(store, settings, host, metrics_port).run))
+            except OSError as error:
+                raise cannot_listen(host, metrics_port, error, "--metrics-port") from None
+        if "api" in roles:
+            folder = StateFolder(data_dir)
+            token = settings.token or folder.remember(
+                "admin-token", lambda: f"ry_{secrets.token_urlsafe(32)}"
+            )
+            address = stack.enter_context(
+                serving_api(store, blobs_for(settings, folder), settings, token, host, port, tls)
+            )
+            log.info(
+                "serving",
+                url=address,
+                token="RUNYARD_TOKEN" if settings.token else f"in {folder.path / 'admin-token'}",
+            )
+        log.info("ready", roles=sorted(roles))
+        stop.wait()

@@ -1,0 +1,82 @@
+"""A subscriptions file, and the subscriptions that `runyard run` offers without one."""
+
+import os
+from collections.abc import Collection
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError, model_validator
+
+from runyard_core.documents import Document
+from runyard_core.errors import BadInput, Problem
+from runyard_core.fields import Text, Written
+from runyard_core.subscriptions import USUAL_URLS, Subscription, SubscriptionName
+
+
+class _Entry(Subscription):
+    script: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_provider(self) -> Self:
+        if self.script and self.base_url:
+            raise ValueError("give script or base_url, not both")
+        return self
+
+
+class _File(Written):
+    subscriptions: dict[SubscriptionName, _Entry]
+
+
+class SubscriptionsFile:
+    def __init__(self, path: Path) -> None:
+        self._document = Document(path)
+        self._entries = self._document.parse(_File).subscriptions
+        self._base = path.absolute().parent
+
+    def subscriptions(self) -> dict[str, Subscription]:
+        return {name: self._plain(entry) for name, entry in self._entries.items()}
+
+    def for_a_server(self) -> dict[str, Subscription]:
+        for name, entry in self._entries.items():
+            if entry.script:
+                remedy = f"start `runyard scripted-provider {entry.script}`, and give its URL as base_url"
+                raise self.error(name, "script", f"only `runyard run` serves scripts; {remedy}")
+        return self.subscriptions()
+
+    def serve_scripts(self, names: Collection[str], cleanup: ExitStack) -> dict[str, Subscription]:
+        """Starts a provider for each of these that has a script, and returns them with their URLs."""
+        from runyard.scripted import Script, ScriptedProvider
+
+        served = {}
+        for name, entry in self._entries.items():
+            if name in names and entry.script:
+                if not (file := self._base / entry.script).is_file():
+                    raise self.error(
+                        name, "script", f"{file} does not exist; paths are relative to this file"
+                    )
+                provider = cleanup.enter_context(ScriptedProvider(Document(file).parse(Script)))
+                served[name] = self._plain(entry).model_copy(update={"base_url": provider.url})
+        return served
+
+    def error(self, name: str, key: str, message: str) -> BadInput:
+        return BadInput(self._document.locate(Problem(message, ("subscriptions", name, key))))
+
+    def _plain(self, entry: _Entry) -> Subscription:
+        fields = {name: getattr(entry, name) for name in Subscription.model_fields}
+        if entry.api_key_file and not entry.api_key_file.startswith("~"):
+            fields["api_key_file"] = str(self._base / entry.api_key_file)
+        return Subscription(**fields)
+
+
+def usual_subscriptions(wanted: Collection[str]) -> dict[str, Subscription]:
+    """`openai` and `anthropic`, from the variables that their own SDKs read."""
+    usual: dict[str, Subscription] = {}
+    for api in USUAL_URLS:
+        if api in wanted:
+            url = os.environ.get(f"{api.upper()}_BASE_URL") or None
+            try:
+                usual[api] = Subscription(api=api, base_url=url, api_key_env=f"{api.upper()}_API_KEY")
+            except ValidationError:
+                raise BadInput(f"{api.upper()}_BASE_URL: expected a URL such as {USUAL_URLS[api]}") from None
+    return usual

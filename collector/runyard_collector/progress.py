@@ -1,0 +1,69 @@
+"""A sweep's status: its counts, and the reason for any wait."""
+
+from runyard_core.fleet import Fleet
+from runyard_core.plan import Plan
+from runyard_core.resources import Counts, SweepState, SweepStatus
+from runyard_core.store import Store
+from runyard_core.store.sweeps import SweepRecord
+from runyard_core.usage import NANOS_PER_DOLLAR
+from runyard_core.waits import Obstacle, moment, routes, together
+
+_PAUSES = {
+    "user": "it was paused; go on with: runyard resume",
+    "budget": "it has spent its budget; raise max_tokens or max_cost_usd to go on",
+}
+
+
+def status_of(store: Store, sweep: str, fleet: Fleet | None = None) -> SweepStatus:
+    record = store.sweeps.get(sweep)
+    state: SweepState = record.state
+    reason = record.closed.message if record.closed else _PAUSES.get(record.paused_for or "")
+    until = None
+    if record.state == "running":
+        plan = store.sweeps.plan(sweep, record.revision)
+        obstacles, can_go_on = _obstacles(sweep, plan, fleet or store.fleet(sweep))
+        if obstacles:
+            wait = together(obstacles)
+            reason, until = wait.reason, moment(wait.until_ms) if wait.until_ms else None
+            if not (can_go_on or record.running):
+                state = "blocked"
+    return SweepStatus(
+        id=sweep,
+        name=record.name,
+        state=state,
+        reason=reason,
+        until=until,
+        counts=_counts(record),
+        spent_tokens=record.spent_tokens,
+        spent_usd=None if record.unpriced else record.spent_nanos / NANOS_PER_DOLLAR,
+        budget=record.budget,
+        created_at=moment(record.created_ms),
+        finished_at=moment(record.finished_ms) if record.finished_ms else None,
+    )
+
+
+def _counts(record: SweepRecord) -> Counts:
+    scored = record.passed + record.failed
+    done = record.total if record.closed else scored + record.unscored
+    return Counts(
+        total=record.total,
+        queued=record.total - done - record.running,
+        running=record.running,
+        done=done,
+        passed=record.passed,
+        failed=record.failed,
+        unscored=done - scored,
+    )
+
+
+def _obstacles(sweep: str, plan: Plan, fleet: Fleet) -> tuple[list[Obstacle], bool]:
+    """What holds up the lanes that have runs left, and whether any such lane is free of it."""
+    states = next((s.lanes for s in fleet.sweeps if s.id == sweep), {})
+    found = [
+        routes(lane, fleet, avoid)
+        for name, lane in plan.lanes.items()
+        if (state := states.get(name))
+        for avoid in [run.avoid for run in state.requeued] + [[]] * (state.cursor < len(lane))
+    ]
+    obstacles = [item for item in found if isinstance(item, Obstacle)]
+    return obstacles, any(not isinstance(item, Obstacle) or item.hopeless for item in found)

@@ -1,0 +1,97 @@
+"""Reads a sweep's result rows out of the store."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from runyard_core.errors import BadInput
+from runyard_core.plan import Plan, Run, run_id
+from runyard_core.resources import Page
+from runyard_core.results import ResultRow, Verdict
+from runyard_core.store import Store
+from runyard_core.store.results import Record
+from runyard_core.store.sweeps import SweepRecord
+from runyard_core.usage import NANOS_PER_DOLLAR
+from runyard_core.waits import moment
+
+PAGE_SIZE = 1000
+
+
+def row_of(sweep: str, run: Run, record: Record) -> ResultRow:
+    verdict = record.verdict
+    return ResultRow(
+        **dict(verdict),
+        run_id=run_id(sweep, run.key),
+        task=run.task.name,
+        task_digest=run.task.digest,
+        bucket=run.task.bucket,
+        arm=run.variant.arm,
+        model=run.variant.model,
+        repetition=run.repetition,
+        false_success=verdict.outcome == "fail" and verdict.stop_reason == "completed",
+        attempts=record.attempts,
+        spent_tokens=record.spent_tokens,
+        spent_usd=None if record.unpriced else record.spent_nanos / NANOS_PER_DOLLAR,
+        worker=record.worker,
+        subscription=record.subscription,
+        started_at=moment(record.started_ms) if record.started_ms else None,
+        finished_at=moment(record.finished_ms) if record.finished_ms else None,
+    )
+
+
+def never_begun(sweep: SweepRecord) -> Record:
+    """The result of each run that was still queued when its sweep was ended early."""
+    return Record(verdict=Verdict(outcome="unscored", error=sweep.closed), finished_ms=sweep.finished_ms)
+
+
+class SweepRows:
+    """Rows in the order in which they arrived, then those of runs that an early end left undone.
+
+    A cursor is `rN`, after the Nth result, or `qN`, from the Nth run of the matrix on.
+    """
+
+    def __init__(self, store: Store, sweep: str) -> None:
+        self._store = store
+        self.sweep: SweepRecord = store.sweeps.get(sweep)
+        self.plan: Plan = store.sweeps.plan(sweep, self.sweep.revision)
+
+    def __iter__(self) -> Iterator[ResultRow]:
+        return self.since("r0")
+
+    def since(self, cursor: str | None) -> Iterator[ResultRow]:
+        while cursor:
+            page = self.page(cursor, PAGE_SIZE)
+            yield from page.items
+            cursor = page.next_cursor
+
+    def page(self, cursor: str, size: int) -> Page[ResultRow]:
+        if not (cursor[:1] in ("r", "q") and cursor[1:].isdecimal() and len(cursor) < 15):
+            raise BadInput(f"{cursor!r} is not a cursor; pass the next_cursor of the page before")
+        if cursor[0] == "q":
+            return self._undone(int(cursor[1:]), size)
+        found = self.after(int(cursor[1:]), size + 1)
+        rows = [row for _, row in found[:size]]
+        if found[size:]:
+            return Page(items=rows, next_cursor=f"r{found[size - 1][0]}")
+        rest = self._undone(0, size - len(rows))
+        return Page(items=rows + rest.items, next_cursor=rest.next_cursor)
+
+    def after(self, number: int, size: int) -> list[tuple[int, ResultRow]]:
+        """The next rows to have arrived, each with its number."""
+        found = self._store.results.after(self.sweep.id, number, size)
+        return [
+            (n, row_of(self.sweep.id, run, record)) for n, key, record in found if (run := self.plan.run(key))
+        ]
+
+    def _undone(self, start: int, size: int) -> Page[ResultRow]:
+        rows: list[ResultRow] = []
+        if self.sweep.closed is None:
+            return Page(items=rows)
+        record = never_begun(self.sweep)
+        while len(rows) < size and start < self.plan.total:
+            runs = list(islice(self.plan.runs(start), size - len(rows)))
+            done = self._store.results.have(self.sweep.id, [run.key for run in runs])
+            rows += [
+                row_of(self.sweep.id, run, record) for run, has in zip(runs, done, strict=True) if not has
+            ]
+            start += len(runs)
+        return Page(items=rows, next_cursor=f"q{start}" if start < self.plan.total else None)
