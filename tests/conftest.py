@@ -1,0 +1,70 @@
+import secrets
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runyard.scripted import Script, ScriptedProvider
+from runyard_core.store import Store
+from tests.rig.cluster import Cluster
+from tests.rig.redis_server import RedisServer
+from tests.rig.tasks import write_task
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def store(redis_server):
+    with Store(redis_server.url, f"test-{secrets.token_hex(4)}") as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def _shared_cluster(tmp_path_factory):
+    env = {"RUNYARD_PROVIDER_PATIENCE_S": 3, "RUNYARD_TASK_ENV": "ALLOWED", "ALLOWED": "yes", "SECRET": "no"}
+    with Cluster(tmp_path_factory.mktemp("cluster"), **env) as cluster:
+        cluster.worker(slots=4)
+        yield cluster
+
+
+@pytest.fixture
+def cluster(_shared_cluster):
+    """A server and one Docker worker, shared between tests. A test that leaks anything fails."""
+    yield _shared_cluster
+    _shared_cluster.assert_nothing_left()
+
+
+@pytest.fixture
+def own_cluster(tmp_path):
+    """Makes a server without workers, for a test that starts its own or breaks things."""
+    with ExitStack() as stack:
+        yield lambda **env: stack.enter_context(Cluster(tmp_path / f"cluster-{secrets.token_hex(2)}", **env))
+
+
+@pytest.fixture
+def task(tmp_path):
+    """Makes tasks: see `write_task`."""
+    return lambda name="task", **parts: write_task(tmp_path / "tasks" / name, **parts)
+
+
+@pytest.fixture
+def provider():
+    """Starts scripted providers: `provider(*replies)` for one conversation, or a script's fields."""
+
+    def start(*replies, **script):
+        conversations = [{"replies": list(replies)}] if replies else []
+        return stack.enter_context(
+            ScriptedProvider(Script.model_validate({"conversations": conversations} | script))
+        )
+
+    with ExitStack() as stack:
+        yield start

@@ -1,0 +1,1 @@
+"""Real parts for tests: Redis, `runyard` processes, and tasks written to disk."""

@@ -1,0 +1,51 @@
+import json
+
+SANDBOX = "runyard-sandbox:latest"
+BUSYBOX = "runyard-test-busybox:latest"
+
+WANTS_OK = '[ "$(cat answer)" = ok ] && reward=1 || reward=0; echo $reward > /logs/verifier/reward.txt'
+SOLVE = "echo ok > answer"
+
+
+def write_task(
+    folder, *, test=WANTS_OK, solve=SOLVE, instruction="Write ok to answer.\n", files=None, **tables
+):
+    """By default a task without a network that both back ends can run. `tables` go over its task.toml."""
+    config = {
+        "metadata": {"host_tools": True},
+        "environment": {"docker_image": SANDBOX, "workdir": "/app", "network_mode": "no-network"},
+    }
+    for name, table in tables.items():
+        config[name] = config.get(name, {}) | table
+    toml = "".join(
+        f"[{name}]\n"
+        + "".join(f"{key} = {_toml(value)}\n" for key, value in table.items() if value is not None)
+        for name, table in config.items()
+    )
+    contents = {
+        "task.toml": toml,
+        "instruction.md": instruction,
+        "tests/test.sh": f"#!/bin/sh\n{test}\n",
+        "solution/solve.sh": solve and f"#!/bin/sh\n{solve}\n",
+    } | (files or {})
+    for name, content in contents.items():
+        if content is not None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def write_sweep(folder, tasks, arms, **terms):
+    """An arm given as text is that command."""
+    arms = {
+        k: {"agent": "command", "command": arm} if isinstance(arm, str) else arm for k, arm in arms.items()
+    }
+    file = folder / "sweep.json"
+    file.write_text(json.dumps({"tasks": [str(task) for task in tasks], "arms": arms, **terms}, indent=1))
+    return file
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
