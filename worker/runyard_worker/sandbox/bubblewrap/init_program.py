@@ -21,6 +21,7 @@ import select
 import signal
 import socket
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,17 @@ def reap() -> None:
                 os.close(report)
 
 
+def kill(group: int) -> None:
+    """Returns once the group is gone, unless something keeps a dead member from being reaped."""
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(group, signal.SIGKILL)  # In case it has not yet made its group.
+    with contextlib.suppress(ProcessLookupError):
+        for _ in range(400):
+            os.killpg(group, signal.SIGKILL)
+            time.sleep(0.005)
+            reap()
+
+
 def drain(descriptor: int) -> None:
     with contextlib.suppress(BlockingIOError):
         if not os.read(descriptor, 1 << 16):
@@ -80,9 +92,7 @@ def serve(control: socket.socket, request: dict[str, Any], descriptors: list[int
         reports[pid] = descriptors.pop()
         tell(reports[pid], pid)
     elif request["do"] == "kill":
-        for kill in (os.kill, os.killpg):  # The first, in case it has not yet made its group.
-            with contextlib.suppress(ProcessLookupError):
-                kill(request["group"], signal.SIGKILL)
+        kill(request["group"])
     elif request["do"] == "survivors":
         reap()
         tell(descriptors[0], any(p.name.isdigit() and p.name != "1" for p in Path("/proc").iterdir()))

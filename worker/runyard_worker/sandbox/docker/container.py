@@ -4,6 +4,7 @@ import io
 import itertools
 import re
 import tarfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import PurePosixPath
@@ -23,6 +24,8 @@ from runyard_worker.sandbox.shell import after
 _AFTERMATH = shell_program("aftermath.sh")
 _KILL = 'kill -s KILL -- "-$1" 2>/dev/null; exit 0'
 _HOUSEKEEPING_S = 30
+# The engine ends a dying container's streams before it says that the container has stopped.
+_DEATH_NOTICED_S = 1
 _NO_SHELL = re.compile("not found|no such file|permission denied|format error|unable to find user", re.I)
 _NO_PIDS = re.compile("fork|resource temporarily unavailable|pthread_create", re.I)
 
@@ -100,6 +103,7 @@ class Container:
 
     def _explain(self, process: Process) -> int:
         """The status of a command whose wrapper did not live to report it."""
+        time.sleep(_DEATH_NOTICED_S)
         if self._revive():
             return 137
         said = process.complaints.last_words()
