@@ -43,12 +43,13 @@ def unpack(definition: AgentDefinition, target: Target, scratch: Path) -> Path:
         *([] if definition.dependencies else ["--no-deps"]),
         *("--", *definition.packages),
     ]
-    inherited = {ours: os.environ[pips] for ours, pips in _FROM_PIP.items() if os.environ.get(pips)}
+    env = {ours: os.environ[pips] for ours, pips in _FROM_PIP.items() if os.environ.get(pips)} | os.environ
+    env.pop("UV_COMPILE_BYTECODE", None)  # uv refuses it together with the flag.
     try:
         ended = subprocess.run(
             argv,
             cwd=scratch,
-            env=inherited | dict(os.environ),
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_S,
@@ -59,5 +60,5 @@ def unpack(definition: AgentDefinition, target: Target, scratch: Path) -> Path:
     if ended.returncode:
         said = " ".join(_CREDENTIALS.sub("", ended.stderr.decode(errors="replace")).split())[:1500]
         wanted = f"wheels for Python {target.python} on {target.platform}"
-        raise Unmeasured("agent_setup", f"its packages and all that they need must have {wanted}: {said}")
+        raise Unmeasured("agent_setup", f"uv could not get {wanted} (sources are never built): {said}")
     return packages
