@@ -8,6 +8,7 @@ from runyard.scripted import Script, ScriptedProvider
 from runyard_core.store import Store
 from tests.rig.cluster import Cluster
 from tests.rig.redis_server import RedisServer
+from tests.rig.state import Yard
 from tests.rig.tasks import write_task
 
 settings.register_profile(
@@ -68,3 +69,8 @@ def provider():
 
     with ExitStack() as stack:
         yield start
+
+
+@pytest.fixture
+def yard(store):
+    return Yard(store)

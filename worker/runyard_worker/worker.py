@@ -57,17 +57,14 @@ class Worker:
             log.info("worker ready", worker=self.id, slots=self._slots, sandbox=self._host.backend.kind)
             # An outage of half a lease then still leaves time for a renewal.
             beat_s = min(self._settings.lease_s / 6, 1)
-            with closing(self._store.workers.nudges(self.id)) as nudges:
-                self._keep_doing(beat_s, self._renew)
-                self._keep_doing(0, lambda: self._heed(nudges.wait(1)))
-                self._keep_doing(min(self._settings.lease_s / 3, 5), self._tidy, self._consumer.send_pulse)
-                while (
-                    self._consumer.alive
-                    and not self._abandoning
-                    and not (self._health.draining and not self._leases)
-                ):
-                    time.sleep(0.05)
-                self._leave()
+            nudges = self._store.workers.nudges(self.id)
+            self._keep_doing(beat_s, self._renew)
+            self._keep_doing(0, lambda: self._heed(nudges.wait(1)))
+            self._keep_doing(min(self._settings.lease_s / 3, 5), self._tidy)
+            self._keep_doing(min(self._settings.lease_s / 3, 5), self._consumer.send_pulse)
+            while self._consumer.alive and not self._abandoning and (self._leases or not self.draining):
+                time.sleep(0.05)
+            self._leave()
         if not self._consumer.alive:
             raise RunyardError("the worker's Celery consumer has died; start the worker again")
 
@@ -141,19 +138,17 @@ class Worker:
         with suppress(Unmeasured):  # The examination has noted an engine that does not answer.
             self._host.backend.remove_orphans(self._store.attempts.live)
 
-    def _keep_doing(self, every_s: float, *chores: Callable[[], None]) -> None:
+    def _keep_doing(self, every_s: float, chore: Callable[[], None]) -> None:
         def loop() -> None:
             while not self._stopped.wait(every_s):
-                for chore in chores:
-                    try:
-                        chore()
-                    except Unavailable as error:
+                try:
+                    chore()
+                except Unavailable as error:
+                    if not self._stopped.wait(min(0.5, self._settings.lease_s / 10)):
                         log.warning("waiting for Redis", error=str(error))
-                        self._stopped.wait(min(0.5, self._settings.lease_s / 10))
-                    except Exception:
-                        if not self._stopped.is_set():
-                            log.exception("a chore failed")
-                            self._stopped.wait(1)
+                except Exception:
+                    if not self._stopped.wait(1):
+                        log.exception("a chore failed")
 
         threading.Thread(target=loop, daemon=True).start()
 

@@ -45,8 +45,8 @@ class Connection:
                 retry=Retry(NoBackoff(), 0),
                 socket_timeout=10,
                 socket_connect_timeout=3,
-                socket_keepalive=True,
                 max_connections=10_000,
+                **({} if url.startswith("unix:") else {"socket_keepalive": True}),
             )
         except ValueError as error:
             raise BadInput(f"RUNYARD_REDIS_URL: {error}; expected redis://:PASSWORD@HOST:PORT") from None

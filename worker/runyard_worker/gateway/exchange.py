@@ -8,6 +8,7 @@ import random
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TypeVar
 
@@ -87,15 +88,17 @@ class Exchange:
             )
         self._fault = this.fault
         self._ledger.clock.refund(this.started)
-        delay_s = await self._react(reaction, this.fault, request)
-        if this.stream:
-            # Two streams are never spliced. The agent may ask again; if it does not, this was an outage.
-            self._ledger.last_word = Unmeasured("provider", f"a reply broke off: {this.fault}")
-            self._ledger.provider_retries += 1
-            error = this.last_events or self._ask.dialect.error_event(str(this.fault))
-            return await self._upstream.forward(error, this)
-        await self._hold(delay_s)
-        return None
+        if this.stream is None:
+            await self._hold(await self._react(reaction, this.fault, request))
+            return None
+        # Two streams are never spliced. The agent may ask again; if it does not, this was an outage.
+        self._ledger.last_word = Unmeasured("provider", f"a reply broke off: {this.fault}")
+        self._ledger.provider_retries += 1
+        with suppress(Refused):  # It is in the ledger, and too late to be an HTTP status.
+            await self._react(reaction, this.fault, request)
+        return await self._upstream.forward(
+            this.last_events or self._ask.dialect.error_event(str(this.fault)), this
+        )
 
     async def _reserve(self, request: Request) -> Reservation:
         size, ledger = self._ask.size, self._ledger

@@ -29,9 +29,7 @@ class Signal:
     now: datetime
 
     @classmethod
-    def of(
-        cls, status: int, headers: Mapping[str, str], body: Json | bytes, now: datetime | None = None
-    ) -> "Signal":
+    def of(cls, status: int, headers: Mapping[str, str], body: Any, now: datetime | None = None) -> "Signal":
         """`body` may be an error inside a 200 or a stream: then its own status and headers count."""
         data = parse(body) if isinstance(body, bytes) else body
         outer = next(mappings(data), None) or mapping(data)

@@ -1,0 +1,83 @@
+"""Puts sweeps, workers and attempts into a store by its own calls, without any process."""
+
+import hashlib
+
+from runyard_core.fleet import Announcement
+from runyard_core.planning import make_plan
+from runyard_core.subscriptions import Subscription
+from runyard_core.sweeps import Sweep
+from runyard_core.tasks.model import Task
+from runyard_scheduler.admission import Offer, most_urgent, offers
+from runyard_scheduler.shares import Shares
+
+COMMAND = {"agent": "command", "command": "true"}
+
+
+def digest(name):
+    return f"sha256:{hashlib.sha256(name.encode()).hexdigest()}"
+
+
+def plan_of(tasks=("t",), arms=None, pool=None, earlier=None, subscriptions=None, **terms):
+    """`tasks` are names or Tasks. With a `pool`, there is one model, `m`, on those subscriptions."""
+    tasks = [
+        Task(name=task, host_tools=True, has_solution=True) if isinstance(task, str) else task
+        for task in tasks
+    ]
+    known = {digest(task.name): task for task in tasks}
+    terms = ({"models": {"m": {"model": "m", "subscriptions": pool}}} if pool else {}) | terms
+    sweep = Sweep.model_validate({"tasks": list(known), "arms": arms or {"arm": COMMAND}, **terms})
+    if subscriptions is None:
+        subscriptions = {
+            name: Subscription() for model in sweep.models.values() for name in model.subscriptions
+        }
+    return make_plan(sweep, known, subscriptions, earlier)
+
+
+class Yard:
+    def __init__(self, store):
+        self.store, self.shares = store, Shares()
+
+    def subscribe(self, name="s", **fields):
+        self.store.subscriptions.apply({name: Subscription(**fields)})
+
+    def submit(self, *args, **terms):
+        return self.store.sweeps.create(plan_of(*args, **terms))
+
+    def announce(self, id="w", attempts=(), **fields):
+        offer = {"slots": 8, "cpus": 4, "memory_mb": 8000, "sandbox": "docker", "lease_s": 600}
+        offer |= {"subscriptions": list(self.store.subscriptions.all()), "host": "h", "version": "0"} | fields
+        return self.store.workers.renew(Announcement(id=id, **offer), attempts)
+
+    def offers(self):
+        fleet = self.store.fleet()
+        plans = {sweep.id: self.store.sweeps.plan(sweep.id, sweep.revision) for sweep in fleet.sweeps}
+        return list(offers(fleet, plans))
+
+    def admit(self):
+        """What the scheduler would admit next, if anything."""
+        while found := most_urgent([offer for offer in self.offers() if isinstance(offer, Offer)]):
+            if attempt := self.take(self.shares.choose(found)):
+                return attempt
+        return None
+
+    def take(self, offer):
+        place, model = offer.place, offer.lane.model
+        return self.store.attempts.admit(
+            offer.queued,
+            place.worker.id,
+            subscription=place.subscription,
+            model=model and model.model,
+            memory_mb=offer.lane.needs.memory_mb,
+            displace=place.displaces,
+        )
+
+    def start(self):
+        """Admits and claims the next attempt, and asks for its token."""
+        if attempt := self.admit():
+            self.store.attempts.claim(attempt, "nonce")
+            self.store.attempts.ask_token(attempt)
+        return attempt
+
+    def state(self, attempt):
+        found = self.store.results.of_run(attempt.sweep, attempt.key)
+        return getattr(found, "state", "done")
