@@ -75,7 +75,8 @@ while True:
     history += [{"role": "assistant", "content": said.content}, {"role": "user", "content": results}]
 """
 
-INSTRUCTION = "Write the naïve answer to answer.txt. $(touch spoilt) `touch spoilt` {{ spoilt }} \"'\n"
+# To Claude Code /usage is a command, and the rest would mean something to a shell or a template.
+INSTRUCTION = "/usage needs the naïve answer in answer.txt. $(touch spoilt) `touch spoilt` {{ spoilt }} \"'\n"
 # It also fails a run whose agent left its own files in the working folder.
 VERIFIER = """#!/bin/sh
 [ "$(cat answer.txt)" = 42 ] && [ "$(ls -A)" = answer.txt ] && reward=1 || reward=0

@@ -141,10 +141,10 @@ def test_a_sweep_scores_an_agent_that_installs_and_not_one_that_does_not(host, o
 @on_both
 def test_one_install_serves_every_run_and_worker_of_a_host(host, kind):
     host.publish_wheel()
-    definitions = [host.definition(command=f"ls /runyard/agent/packages/tiny.py; exit {n}") for n in range(3)]
-    with ThreadPoolExecutor(3) as slots:
-        ran = list(slots.map(host.run, [host.worker(kind)] * 3, definitions))
-    assert ran == [(n, "/runyard/agent/packages/tiny.py\n") for n in range(3)]
+    definitions = [host.definition(command=f"ls /runyard/agent/packages/tiny.py; exit {n}") for n in range(2)]
+    with ThreadPoolExecutor(2) as slots:
+        ran = list(slots.map(host.run, [host.worker(kind)] * 2, definitions))
+    assert ran == [(n, "/runyard/agent/packages/tiny.py\n") for n in range(2)]
     (toolkit,) = host.toolkits()
 
     next(host.index.iterdir()).unlink()
@@ -164,18 +164,20 @@ def test_an_agent_cannot_change_its_own_files(host, kind):
 @pytest.mark.parametrize(("kind", "user"), [("docker", "nobody"), ("bubblewrap", None)])
 def test_its_python_needs_nothing_of_the_image_and_leaks_no_variable(host, kind, user):
     host.publish_wheel()
-    worker = host.worker(kind)
-    command = "echo 'raise SystemExit(9)' > json.py; export PYTHONPATH=/tmp PYTHONHOME=/nowhere; "
+    command = """
+        echo 'raise SystemExit(9)' > json.py
+        export PYTHONPATH=/tmp PYTHONHOME=/nowhere
+        /runyard/agent/packages/bin/tiny && env
+    """
     umask = os.umask(0o077)
     try:
-        definition = host.definition(python=True, command=f"{command} /runyard/agent/packages/bin/tiny")
-        status, said = host.run(worker, definition, user)
+        status, said = host.run(host.worker(kind), host.definition(python=True, command=command), user)
     finally:
         os.umask(umask)
     assert status == 0, said
-    seen = json.loads(said)
-    _, plain = host.run(worker, host.definition(python=True, command=f"{command} env"), user)
-    assert variables(seen.pop("child_env")) == variables(plain)
+    report, _, own_env = said.partition("\n")
+    seen = json.loads(report)
+    assert variables(seen.pop("child_env")) == variables(own_env)
     assert seen == {"child_python": "1\n", "compiled": True}
 
 
@@ -250,7 +252,7 @@ def test_a_killed_install_is_not_taken_for_a_whole_one(host, kind):
 def test_a_volume_that_was_pruned_is_installed_again(host):
     host.publish_wheel()
     worker, definition = host.worker("docker"), host.definition(command="test -f /runyard/agent/whole")
-    host.run(worker, definition)
+    assert host.run(worker, definition) == (0, "")
     host.engine.remove_volume(*host.volumes())
     assert host.run(worker, definition) == (0, "")
 

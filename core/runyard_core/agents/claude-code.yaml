@@ -15,7 +15,12 @@ command: |
   # The run has one model, for subagents and side jobs too.
   for role in FABLE OPUS SONNET HAIKU; do export "ANTHROPIC_DEFAULT_${role}_MODEL=$RUNYARD_MODEL"; done
   export CLAUDE_CODE_SUBAGENT_MODEL="$RUNYARD_MODEL"
+  # It would take an instruction that starts with a slash for one of its own commands.
+  instruction() {
+    [ "$(head -c 1 "$RUNYARD_INSTRUCTION_FILE")" != / ] || printf ' '
+    cat "$RUNYARD_INSTRUCTION_FILE"
+  }
   # WebSearch runs at the provider, and WebFetch asks Anthropic about each site.
-  exec "$RUNYARD_AGENT_DIR/packages/claude_agent_sdk/_bundled/claude" --print --model "$RUNYARD_MODEL" \
+  instruction | "$RUNYARD_AGENT_DIR/packages/claude_agent_sdk/_bundled/claude" --print --model "$RUNYARD_MODEL" \
     --permission-mode bypassPermissions --disallowed-tools WebSearch,WebFetch \
-    --no-session-persistence --output-format stream-json --verbose <"$RUNYARD_INSTRUCTION_FILE"
+    --no-session-persistence --output-format stream-json --verbose
