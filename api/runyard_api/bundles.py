@@ -17,7 +17,10 @@ from runyard_core.tasks.model import StoredTask
 
 def take_in(services: Services, upload: IO[bytes], name: str | None) -> list[StoredTask]:
     """All or nothing. `name` is for a single task that the archive holds at its top, and so cannot name."""
-    with tempfile.TemporaryDirectory(prefix="runyard-") as scratch, _paths_relative_to(scratch):
+    with (
+        tempfile.TemporaryDirectory(prefix="runyard-") as scratch,
+        paths_relative_to(Path(scratch) / "upload"),
+    ):
         root, file = Path(scratch) / "upload", Path(upload.name)
         root.mkdir()
         if humaneval.is_humaneval(file):
@@ -47,11 +50,11 @@ def keep(services: Services, found: FoundTask) -> StoredTask:
 
 
 @contextmanager
-def _paths_relative_to(scratch: str) -> Iterator[None]:
+def paths_relative_to(root: Path) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
-        prefix = f"{scratch}/upload/"
+        prefix = f"{root}/"
         raise BadInput(
             *(Problem(p.message, p.location, p.source.removeprefix(prefix)) for p in error.problems)
         ) from None

@@ -20,6 +20,7 @@ from runyard_core.errors import BadInput, Conflict, NotFound, Problem, RunyardEr
 from runyard_core.fleet import WorkerState
 from runyard_core.resources import (
     Digests,
+    Finding,
     NewToken,
     Page,
     Preview,
@@ -117,6 +118,21 @@ class Client:
     def delete(self, id: str) -> None:
         self._request("DELETE", _sweep(id))
 
+    def export(self, id: str, file: File) -> None:
+        """Writes the sweep, with its tasks, results and artifacts, to one archive."""
+        partial = Path(f"{file}.partial")
+        try:
+            with partial.open("wb") as out:
+                self._request("GET", f"{_sweep(id)}/export", into=out)
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def import_(self, file: File) -> SweepStatus:
+        """Adds an exported sweep, under the id that it had."""
+        with Path(file).open("rb") as content:
+            return self._call(SweepStatus, "POST", "/sweeps/import", upload=content)
+
     # Results
 
     def results(self, id: str) -> Iterator[ResultRow]:
@@ -183,6 +199,9 @@ class Client:
     def workers(self) -> list[WorkerState]:
         return list(self._pages(Page[WorkerState], "/workers"))
 
+    def diagnosis(self) -> list[Finding]:
+        return list(self._pages(Page[Finding], "/diagnosis"))
+
     def tokens(self) -> list[TokenHolder]:
         return list(self._pages(Page[TokenHolder], "/tokens"))
 
@@ -247,6 +266,7 @@ class Client:
             try:
                 with self._http.stream(method, f"/v1{path}", content=upload, **options) as response:
                     if into and response.is_success:
+                        into.truncate()
                         into.writelines(response.iter_bytes())
                     else:
                         response.read()

@@ -18,7 +18,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from runyard_core.sweeps import Arm, Model, Terms
+from runyard_core.sweeps import Arm, Digest, Model, Terms
 from runyard_core.tasks.model import Needs
 
 
@@ -38,9 +38,11 @@ def split_run_id(run: str) -> tuple[str, str]:
 class PlannedTask(BaseModel):
     key: str
     name: str
-    digest: str
+    digest: Digest
     bucket: str | None
     needs: Needs
+    image: str
+    """The same for tasks that are known to share an image."""
 
 
 class Variant(BaseModel):

@@ -162,8 +162,10 @@ def _tasks(sweep: Sweep, tasks: Mapping[str, Task]) -> list[PlannedTask]:
         task = tasks[digest]
         key = short_digest(digest, twins[digest])
         twins[digest] += 1
-        needs = task.needs(sweep.network)
-        planned.append(PlannedTask(key=key, name=name, digest=digest, bucket=task.bucket, needs=needs))
+        needs, image = task.needs(sweep.network), short_digest(task.image or digest)
+        planned.append(
+            PlannedTask(key=key, name=name, digest=digest, bucket=task.bucket, needs=needs, image=image)
+        )
     return planned
 
 

@@ -139,3 +139,9 @@ class UploadedTasks(BaseModel):
 
 class Digests(Written):
     digests: list[Digest]
+
+
+class Finding(BaseModel):
+    level: Literal["ok", "warning", "fault"]
+    subject: str
+    message: str

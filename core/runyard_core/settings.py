@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     cache_dir: Path = Field(default_factory=_user_cache)
     task_env: Names = []
     docker_timeout_s: Seconds = Field(120, ge=1)
+    bundle_cache_mb: int = Field(10_240, ge=0)
+    image_cache_mb: int = Field(102_400, ge=0)
     min_free_disk_mb: int = Field(1024, ge=0)
     provider_patience_s: Seconds = 120
     retry_delay_s: Seconds = 2

@@ -1,6 +1,6 @@
 """Which runs could be admitted now, and where. Pure: the store checks each choice again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from runyard_core.fleet import Fleet, InLine, OpenSweep, SubscriptionState, WorkerState
@@ -12,11 +12,15 @@ from runyard_core.waits import Obstacle, Route, routes
 
 @dataclass(frozen=True)
 class Place:
-    worker: WorkerState
+    workers: list[WorkerState]
+    """Any of them would do."""
     subscription: str | None
     starts_at_once: bool
     """False for a place in the ready line."""
     displaces: InLine | None = None
+
+    def worker(self, hosts_with_image: Collection[str] = ()) -> WorkerState:
+        return min(self.workers, key=lambda w: (w.host not in hosts_with_image, w.attempts / w.slots))
 
 
 @dataclass(frozen=True)
@@ -96,9 +100,7 @@ def _place(route: Route, lane: Lane, fleet: Fleet) -> Place | None:
             return None
         at_once = not most or admitted < most
     if free := [worker for worker in route.workers if worker.has_room(lane.needs)]:
-        return Place(
-            min(free, key=lambda worker: worker.attempts / worker.slots), route.subscription, at_once
-        )
+        return Place(free, route.subscription, at_once)
     return _displacing(route, lane.needs, fleet) if at_once else None
 
 
@@ -121,5 +123,5 @@ def _displacing(route: Route, needs: Needs, fleet: Fleet) -> Place | None:
         if most := subscription.config.max_sessions:
             for waiting in reversed(subscription.line[max(0, most - subscription.sessions) :]):
                 if waiting.worker in workers:
-                    return Place(workers[waiting.worker], route.subscription, True, waiting)
+                    return Place([workers[waiting.worker]], route.subscription, True, waiting)
     return None

@@ -10,6 +10,7 @@ from kombu.exceptions import OperationalError
 from runyard_core.dispatch import RUN_ATTEMPT, celery_app
 from runyard_core.errors import NotFound, Unavailable
 from runyard_core.fleet import Fleet
+from runyard_core.plan import Plan
 from runyard_core.results import RunError
 from runyard_core.retry import Retry
 from runyard_core.store import Store
@@ -67,14 +68,18 @@ class Scheduler:
         for hopeless in (item for item in found if isinstance(item, Hopeless)):
             self._store.attempts.give_up(hopeless.queued, RunError(kind="config", message=hopeless.reason))
         if candidates := most_urgent([item for item in found if isinstance(item, Offer)]):
-            self._admit(self._shares.choose(candidates))
+            offer = self._shares.choose(candidates)
+            self._admit(offer, plans[offer.queued.sweep])
         return bool(found)
 
-    def _admit(self, offer: Offer) -> None:
-        place, model = offer.place, offer.lane.model
+    def _admit(self, offer: Offer, plan: Plan) -> None:
+        place, model, run = offer.place, offer.lane.model, plan.run(offer.queued.key)
+        worker = place.worker(
+            self._store.workers.hosts_with(run.task.image) if run and place.workers[1:] else ()
+        )
         attempt = self._store.attempts.admit(
             offer.queued,
-            place.worker.id,
+            worker.id,
             subscription=place.subscription,
             model=model.model if model else None,
             memory_mb=offer.lane.needs.memory_mb,
@@ -83,7 +88,7 @@ class Scheduler:
         if attempt is None:
             return
         try:
-            self._celery.send_task(RUN_ATTEMPT, args=(attempt.run, attempt.fence), queue=place.worker.id)
+            self._celery.send_task(RUN_ATTEMPT, args=(attempt.run, attempt.fence), queue=worker.id)
         except OperationalError as error:
             self._store.attempts.requeue(attempt, _NOT_SENT, Retry())
             raise Unavailable(str(error)) from error

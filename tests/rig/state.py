@@ -64,7 +64,7 @@ class Yard:
         place, model = offer.place, offer.lane.model
         return self.store.attempts.admit(
             offer.queued,
-            place.worker.id,
+            place.worker().id,
             subscription=place.subscription,
             model=model and model.model,
             memory_mb=offer.lane.needs.memory_mb,

@@ -19,6 +19,7 @@ from runyard_core.store.attempts import Claim
 from runyard_core.tasks import harbor
 from runyard_worker.agents import agent_for, runs_in_sandbox
 from runyard_worker.clock import AgentClock
+from runyard_worker.disk import FULL_MB, short_of_disk
 from runyard_worker.environment import resolve
 from runyard_worker.gateway import Gateway
 from runyard_worker.gateway.ledger import Grant, Ledger, TooLarge
@@ -29,6 +30,7 @@ from runyard_worker.preparation import Baselines, furnish
 from runyard_worker.sandbox import Backend, Sandbox, SandboxSpec, Wrecked
 from runyard_worker.service import Service
 from runyard_worker.session import Halted, ModelAccess, Session
+from runyard_worker.task_folders import TaskFolders
 from runyard_worker.transcript import Transcript
 from runyard_worker.workspace import Baseline
 
@@ -47,6 +49,7 @@ class Host:
     backend: Backend
     gateway: Gateway
     baselines: Baselines
+    task_folders: TaskFolders
 
 
 class Attempt:
@@ -66,7 +69,8 @@ class Attempt:
             self._artifacts = Path(folder)
             failure = None
             try:
-                self._measure()
+                with self._host.task_folders.open(self._run.task.digest, self._lease) as self._folder:
+                    self._measure()
                 verdict = judge(self._evidence, self._terms.grading)
             except LeaseLost:
                 raise
@@ -84,11 +88,14 @@ class Attempt:
 
     def _measure(self) -> None:
         host, lease = self._host, self._lease
-        self._folder = lease.patiently(lambda: host.service.task_folder(self._run.task.digest))
         self._task = harbor.read_task(self._folder, self._run.task.name)
         verifier_env = resolve(self._task.verifier_env, host.settings.task_env)
         with host.backend.open(self._spec()) as sandbox:
             self._evidence.sandbox = sandbox
+            if sandbox.image_id:
+                lease.patiently(
+                    lambda: host.store.workers.note_image(host.backend.host, self._run.task.image)
+                )
             furnish(sandbox, self._task, self._folder, lease)
             baseline = host.baselines.of(self._run.task.digest, sandbox)
             grant = self._grant(sandbox)
@@ -103,6 +110,9 @@ class Attempt:
             except Unmeasured as failure:
                 if not (failure.error.kind == "grader" and self._evidence.exhausted):
                     raise
+            # Before the sandbox's own files go, and free the disk again.
+            if full := short_of_disk(host.backend.folders, FULL_MB):
+                raise Unmeasured("sandbox", full)
 
     def _spec(self) -> SandboxSpec:
         host = self._host

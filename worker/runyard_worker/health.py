@@ -1,11 +1,10 @@
 """Whether a worker should be given new runs, so that one bad host cannot spend a sweep's retries."""
 
-import shutil
-import tempfile
 import time
 
 from runyard_core.results import RunError
 from runyard_core.settings import Settings
+from runyard_worker.disk import short_of_disk
 from runyard_worker.sandbox import Backend
 
 FAILURES_THAT_REST = 5
@@ -39,7 +38,9 @@ class Health:
 
     def examine_host(self) -> None:
         """May be slow, so it is kept apart from the renewal of leases."""
-        self._host_fault = self._short_of_disk() or self._backend.fault()
+        self._host_fault = (
+            short_of_disk(self._backend.folders, self._settings.min_free_disk_mb) or self._backend.fault()
+        )
 
     def reason_to_rest(self) -> str | None:
         if self.draining:
@@ -48,10 +49,3 @@ class Health:
             return "it has stopped receiving messages"
         until, reason = self._rest
         return self._host_fault or (reason if time.monotonic() < until else None)
-
-    def _short_of_disk(self) -> str | None:
-        floor_mb = self._settings.min_free_disk_mb
-        for folder in (self._settings.cache_dir, tempfile.gettempdir()):
-            if shutil.disk_usage(folder).free >> 20 < floor_mb:
-                return f"{folder} has less than {floor_mb} MB of disk free (RUNYARD_MIN_FREE_DISK_MB)"
-        return None

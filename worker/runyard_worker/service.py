@@ -1,6 +1,5 @@
 """What a worker gets from the API and gives to it. Hosts share no disk, so this is how files travel."""
 
-import shutil
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -12,47 +11,26 @@ import httpx
 
 from runyard_core.errors import BadInput, Unavailable
 from runyard_core.resources import Deployment
-from runyard_core.retry import Unmeasured
 from runyard_core.settings import Settings
 from runyard_core.store.attempts import AttemptId
 from runyard_core.tasks import bundle
 from runyard_core.transport import detail_of, http_client
-from runyard_worker.locks import host_lock
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
-        self._url, self._cache = settings.url, settings.cache_dir
+        self._url = settings.url
         self._http = http_client(settings.url, settings.token)
 
     def deployment(self) -> Deployment:
         with self._request("GET", "/v1/deployment") as response:
             return Deployment.model_validate_json(response.read())
 
-    def task_folder(self, digest: str) -> Path:
-        """Fetched once a host, and checked against its digest."""
-        folder = self._cache / "tasks" / digest.removeprefix("sha256:")
-        with host_lock(self._cache, digest):
-            if not folder.is_dir():
-                folder.parent.mkdir(mode=0o700, exist_ok=True)
-                partial = folder.with_suffix(".partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                partial.mkdir()
-                with (
-                    tempfile.TemporaryFile() as file,
-                    self._request("GET", f"/v1/tasks/{digest}/bundle") as response,
-                ):
-                    for chunk in response.iter_bytes():
-                        file.write(chunk)
-                    file.seek(0)
-                    bundle.unpack(file, partial)
-                if bundle.digest_of(partial) != digest:
-                    raise Unmeasured(
-                        "config", f"the stored bundle of {digest} is damaged; upload the task again"
-                    )
-                partial.rename(folder)
-            folder.touch()
-        return folder
+    def bundle(self, digest: str, into: Path) -> None:
+        with tempfile.TemporaryFile() as file, self._request("GET", f"/v1/tasks/{digest}/bundle") as response:
+            file.writelines(response.iter_bytes())
+            file.seek(0)
+            bundle.unpack(file, into)
 
     def upload(self, attempt: AttemptId, artifacts: Path) -> None:
         with tempfile.TemporaryFile() as file:

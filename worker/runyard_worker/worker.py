@@ -24,6 +24,7 @@ from runyard_worker.lease import Lease, LeaseLost
 from runyard_worker.preparation import Baselines
 from runyard_worker.sandbox.choice import choose_backend
 from runyard_worker.service import Service
+from runyard_worker.task_folders import TaskFolders
 
 _CLEAN_UP_S = 20
 
@@ -38,7 +39,9 @@ class Worker:
         settings.cache_dir.mkdir(parents=True, exist_ok=True)
         backend = self._cleanup.enter_context(closing(choose_backend(settings, store.open())))
         gateway = self._cleanup.enter_context(closing(Gateway(store, settings.provider_patience_s)))
-        self._host = Host(settings, store, service, backend, gateway, Baselines())
+        self._host = Host(
+            settings, store, service, backend, gateway, Baselines(), TaskFolders(settings, service)
+        )
         self._health = Health(settings, backend)
         self._version = version("runyard")
         self._leases: dict[AttemptId, Lease] = {}
@@ -62,6 +65,7 @@ class Worker:
             self._keep_doing(0, lambda: self._heed(nudges.wait(1)))
             self._keep_doing(min(self._settings.lease_s / 3, 5), self._tidy)
             self._keep_doing(min(self._settings.lease_s / 3, 5), self._consumer.send_pulse)
+            self._keep_doing(self._settings.lease_s, self._trim_caches)
             while self._consumer.alive and not self._abandoning and (self._leases or not self.draining):
                 time.sleep(0.05)
             self._leave()
@@ -103,7 +107,7 @@ class Worker:
         backend, subscriptions = self._host.backend, self._store.subscriptions.all()
         announcement = Announcement(
             id=self.id,
-            host=socket.gethostname(),
+            host=backend.host,
             version=self._version,
             slots=self._slots,
             cpus=backend.cpus,
@@ -137,6 +141,10 @@ class Worker:
         self._health.examine_host()
         with suppress(Unmeasured):  # The examination has noted an engine that does not answer.
             self._host.backend.remove_orphans(self._store.attempts.live)
+
+    def _trim_caches(self) -> None:
+        self._host.task_folders.trim()
+        self._host.backend.trim_cache()
 
     def _keep_doing(self, every_s: float, chore: Callable[[], None]) -> None:
         def loop() -> None:

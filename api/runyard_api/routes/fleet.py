@@ -5,9 +5,10 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request
 
 from runyard_api.auth import ADMINS, READERS, WORKERS
+from runyard_api.diagnosis import diagnose
 from runyard_api.services import Using
 from runyard_core.fleet import WorkerState
-from runyard_core.resources import Deployment, NewToken, Page, TokenHolder
+from runyard_core.resources import Deployment, Finding, NewToken, Page, TokenHolder
 
 router = APIRouter(tags=["fleet"])
 
@@ -25,6 +26,12 @@ def get_deployment(services: Using, request: Request) -> Deployment:
         url = url._replace(netloc=url.netloc.replace("0.0.0.0", f"[{host}]" if ":" in host else host))
         return Deployment(redis_url=url.geturl(), namespace=services.store.namespace)
     return Deployment(redis_url=services.store.url, namespace=services.store.namespace)
+
+
+@router.get("/diagnosis", dependencies=READERS)
+def get_diagnosis(services: Using) -> Page[Finding]:
+    """What `runyard doctor` says of the server."""
+    return Page(items=list(diagnose(services)))
 
 
 @router.get("/tokens", dependencies=ADMINS)

@@ -119,5 +119,8 @@ def retry_sweep(services: Using, id: str) -> SweepStatus:
 @router.delete("/{id}", dependencies=ADMINS, status_code=204)
 def delete_sweep(services: Using, id: str) -> None:
     """Removes a sweep that is over, with its results and artifacts."""
+    if services.store.sweeps.get(id).finished_ms:
+        services.blobs.remove(
+            sweep_folder(id)
+        )  # First, so that a failure here can be mended by asking again.
     services.store.sweeps.delete(id)
-    services.blobs.remove(sweep_folder(id))

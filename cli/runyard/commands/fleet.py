@@ -42,6 +42,18 @@ def workers(as_json: AsJson = False) -> None:
     )
 
 
+@app.command()
+def doctor() -> None:
+    """Check this machine and the server, and say how to mend what is wrong."""
+    from runyard import display
+    from runyard.doctor import examine
+
+    findings = list(examine())
+    display.table(["", "check", "finding"], [(f.level, f.subject, f.message) for f in findings])
+    if any(finding.level == "fault" for finding in findings):
+        raise typer.Exit(1)
+
+
 @subscriptions.command()
 def apply(file: Path) -> None:
     """Add or replace the subscriptions in a file. New limits hold at once."""

@@ -178,6 +178,27 @@ def delete(id: Id) -> None:
         client.delete(id)
 
 
+@app.command()
+def export(
+    id: Id,
+    out: Annotated[Path | None, typer.Option(help="By default, ID.tar.gz.", dir_okay=False)] = None,
+) -> None:
+    """Write a whole sweep to one archive, hidden checks included."""
+    out = out or Path(f"{id}.tar.gz")
+    if not out.parent.is_dir():
+        raise BadInput(f"{out.parent} does not exist; make it, or choose another --out")
+    with connect() as client:
+        client.export(id, out)
+    print(out)
+
+
+@app.command("import")
+def import_(archive: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Add an exported sweep to the server, and print its id."""
+    with connect() as client:
+        print(client.import_(archive).id)
+
+
 def _show(sweep: "SweepStatus") -> None:
     from runyard import display
 

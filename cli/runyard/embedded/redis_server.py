@@ -27,6 +27,10 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def redis_program() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
 def open_store(url: str, namespace: str) -> Store:
     store = Store(url, namespace)
     try:
@@ -43,7 +47,7 @@ def private_redis(folder: StateFolder, lock: int, settings: Settings, host: str,
     password = folder.remember("redis-password", lambda: secrets.token_hex(24))
     data = folder.path / "redis"
     data.mkdir(exist_ok=True, mode=0o700)
-    program = shutil.which("redis-server") or shutil.which("valkey-server")
+    program = redis_program()
     config = {
         "bind": host if program else "0.0.0.0",
         "port": port,

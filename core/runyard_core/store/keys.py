@@ -25,6 +25,7 @@ PATTERNS = {
     "workers": "workers",  # hash: id -> Announcement
     "worker_leases": "worker-leases",  # zset: id, by when it counts as gone
     "placed": "worker:%s:placed",  # hash: run id -> the memory that it claims
+    "image": "image:%s",  # set: the hosts that have lately used an image
     "celery": "celery:",  # the prefix of Celery's own keys
     "queue": "celery:%s",  # list: a worker's Celery messages
     "binding": "celery:_kombu.binding%s.%s",  # sets: Celery's notes of that queue
@@ -37,6 +38,9 @@ PATTERNS = {
     "amounts": "subscription:%s:amounts:%s",  # hash a scope: what each request counts, and the sums
     "pace": "subscription:%s:pace:%s",  # hash a model: pauses and spacing after 429s
     "trouble": "subscription:%s:trouble:%s",  # set a model: runs that met errors since the last success
+    # The webhook. What has been noticed of a sweep is kept in its own hash, and so goes with it.
+    "notices": "notices",  # hash: id -> a Parcel that the webhook has yet to accept
+    "notices_due": "notices-due",  # zset: id, by when it may next be sent
     # Channels
     "wake": "wake",  # tells schedulers that something may now be admitted
     "nudge": "nudge:%s",  # tells a worker that one of its runs has a token, or was taken away

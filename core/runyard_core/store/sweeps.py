@@ -1,6 +1,8 @@
 """Sweeps: their plans, states and counts."""
 
 import secrets
+from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -10,8 +12,11 @@ from runyard_core.errors import Conflict, NotFound
 from runyard_core.plan import Plan
 from runyard_core.results import RunError
 from runyard_core.store.connection import Connection
+from runyard_core.store.results import Record
 from runyard_core.sweeps import Budget
 from runyard_core.usage import NANOS_PER_DOLLAR
+
+_RESTORED_AT_ONCE = 1000
 
 
 class SweepRecord(BaseModel):
@@ -83,6 +88,38 @@ class SweepStore:
 
     def delete(self, sweep: str) -> None:
         self._change("delete_sweep", sweep)
+
+    def restore(self, sweep: SweepRecord, plan: Plan, results: Mapping[str, Record], fence: int) -> None:
+        """Adds a sweep that is over, as it was elsewhere. `fence` is the highest number that it has used."""
+        texts = [(key, record.model_dump_json(exclude_defaults=True)) for key, record in results.items()]
+        for after in range(0, len(texts) + 1, _RESTORED_AT_ONCE):
+            self._change(
+                "stage_results", sweep.id, after=after, results=texts[after : after + _RESTORED_AT_ONCE]
+            )
+        outcomes = Counter(record.verdict.outcome for record in results.values())
+        kept = {
+            "state",
+            "spent_tokens",
+            "spent_nanos",
+            "max_tokens",
+            "max_nanos",
+            "created_ms",
+            "finished_ms",
+        }
+        fields = sweep.model_dump(include=kept) | {
+            "passed": outcomes["pass"],
+            "failed": outcomes["fail"],
+            "unscored": outcomes["unscored"],
+            "results": len(texts),
+            "fence": fence,
+            "unpriced": 1 if sweep.unpriced else None,
+            "closed": sweep.closed and sweep.closed.model_dump_json(),
+            # A reader that knew a deleted sweep of this id must not take its plan or rows for these.
+            "revision": secrets.randbelow(10**9),
+            "epoch": secrets.randbelow(10**9),
+        }
+        given = {name: str(value) for name, value in fields.items() if value is not None}
+        self._change("restore_sweep", sweep.id, fields=given, **_plan_arguments(plan))
 
     def get(self, sweep: str) -> SweepRecord:
         fields = None

@@ -84,6 +84,10 @@ class Sandbox(Protocol):
 
 class Backend(Protocol):
     kind: SandboxKind
+    host: str
+    """The machine that holds the images, which workers in containers may share."""
+    folders: list[Path]
+    """Where sandboxes' and caches' files lie."""
     cpus: float
     memory_mb: int
 
@@ -92,6 +96,8 @@ class Backend(Protocol):
 
     def remove_orphans(self, live: Callable[[list[AttemptId]], set[AttemptId]]) -> None:
         """Removes what this deployment's dead attempts left on the host, whichever worker made it."""
+
+    def trim_cache(self) -> None: ...
 
     def fault(self) -> str | None:
         """Why no sandbox could be started now."""

@@ -12,15 +12,16 @@ for _, run_key in ipairs(unscored > 0 and call('HKEYS', key('results', a.sweep))
     local run = load_run(a.sweep .. '.' .. run_key)
     local entries, noted_tokens = {}, 0
     for i, attempt in ipairs(past.history or {}) do
-      entries[i], noted_tokens = cjson.encode(attempt), noted_tokens + attempt.spent_tokens
+      entries[i], noted_tokens = cjson.encode(attempt), noted_tokens + (attempt.spent_tokens or 0)
     end
     if #entries > 0 then
       run.history = table.concat(entries, ',')
       call('HSET', key('run', run.id), 'history', run.history)
     end
-    for _, field in ipairs({'attempts', 'spent_tokens', 'spent_nanos', 'unpriced'}) do
+    for _, field in ipairs({'attempts', 'spent_tokens', 'spent_nanos'}) do
       if past[field] then call('HSET', key('run', run.id), field, integer(past[field])) end
     end
+    if past.unpriced then call('HSET', key('run', run.id), 'unpriced', 1) end
     if past.started_ms then
       run.fence, run.worker, run.subscription = past.fence, past.worker, past.subscription
       run.attempt_tokens = (past.spent_tokens or 0) - noted_tokens

@@ -43,6 +43,7 @@ class BubblewrapBackend:
         if not (program := shutil.which("bwrap")):
             raise Unavailable("bubblewrap: bwrap is not on PATH; on Linux: sudo apt install bubblewrap")
         self._program = program
+        self.host, self.folders = socket.gethostname(), [settings.cache_dir]
         self.cpus: float = len(os.sched_getaffinity(0))
         self.memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
         self._roots = settings.cache_dir.absolute() / "sandboxes" / deployment
@@ -76,6 +77,9 @@ class BubblewrapBackend:
             roots[AttemptId(run, int(fence))] = root
         for attempt in roots.keys() - live(list(roots)):
             _remove(roots[attempt])
+
+    def trim_cache(self) -> None:
+        """It has no images."""
 
     def fault(self) -> str | None:
         return None

@@ -57,6 +57,8 @@ class DockerBackend:
                 else "no engine answers"
             )
             raise Unavailable(f"docker: {reason}; install and start Docker, or set DOCKER_HOST") from error
+        self.host: str = info["Name"]
+        self.folders = [settings.cache_dir, Path(info["DockerRootDir"])]
         self.cpus: float = info["NCPU"]
         self.memory_mb: int = info["MemTotal"] >> 20
         self._settings, self._deployment = settings, deployment
@@ -67,11 +69,11 @@ class DockerBackend:
     @contextmanager
     def open(self, spec: SandboxSpec) -> Iterator[Sandbox]:
         task = spec.task
-        image = self._images.of_task(task, spec.folder)
-        mounts = [f"{self._toolkits.volume(spec.agent)}:{TOOLKIT_PATH}:ro"] if spec.agent else []
-        workdir = task.workdir or image.workdir or "/"
-        name = f"runyard-{spec.attempt.sweep}-{spec.attempt.fence}"
         with ExitStack() as cleanup:
+            image = cleanup.enter_context(self._images.of_task(task, spec.folder))
+            mounts = [f"{self._toolkits.volume(spec.agent)}:{TOOLKIT_PATH}:ro"] if spec.agent else []
+            workdir = task.workdir or image.workdir or "/"
+            name = f"runyard-{spec.attempt.sweep}-{spec.attempt.fence}"
             with blaming("sandbox", "start the sandbox"):
                 network = self._shared_network() if spec.network else "none"
                 way_out = None
@@ -106,6 +108,9 @@ class DockerBackend:
         for container, attempt in attempts.items():
             if attempt and attempt not in alive:
                 self._remove(container)
+
+    def trim_cache(self) -> None:
+        self._images.trim()
 
     def fault(self) -> str | None:
         try:

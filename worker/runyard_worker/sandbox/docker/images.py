@@ -7,7 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +25,10 @@ from runyard_core.retry import Unmeasured
 from runyard_core.settings import SANDBOX_IMAGE, Settings
 from runyard_core.tasks import bundle
 from runyard_core.tasks.model import Task
+from runyard_worker.cache import Cache
 from runyard_worker.locks import host_lock
 from runyard_worker.output import Output
-from runyard_worker.sandbox.docker.engine import blaming
+from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, blaming
 
 _OWN_IMAGE = Path(__file__).parents[1] / "image"
 _OWN_IMAGE_TIMEOUT_S = 1800
@@ -38,11 +41,13 @@ log = structlog.get_logger(__name__)
 class Image:
     id: str
     workdir: str | None
+    size: int
 
 
 class Images:
     def __init__(self, api: APIClient, settings: Settings) -> None:
         self._api, self._settings = api, settings
+        self._cache = Cache(settings.cache_dir / "used" / "images", settings.image_cache_mb)
         self._failures: dict[str, tuple[float, str]] = {}
 
     def own(self) -> Image:
@@ -52,14 +57,36 @@ class Images:
             return self._provide(name, lambda: self._build(name, _OWN_IMAGE), _OWN_IMAGE_TIMEOUT_S)
         return self._provide(name, lambda: self._pull(name), _OWN_IMAGE_TIMEOUT_S)
 
-    def of_task(self, task: Task, folder: Path) -> Image:
+    @contextmanager
+    def of_task(self, task: Task, folder: Path) -> Iterator[Image]:
         context = folder / "environment"
         if task.image is None and (context / "Dockerfile").is_file():
-            tag = f"runyard-task:{bundle.digest_of(context).removeprefix('sha256:')[:32]}"
-            return self._provide(tag, lambda: self._build(tag, context), task.build_timeout_s)
-        if (name := task.image) is None or name == SANDBOX_IMAGE:
-            return self.own()
-        return self._provide(name, lambda: self._pull(name), task.build_timeout_s)
+            name = f"runyard-task:{bundle.digest_of(context).removeprefix('sha256:')[:32]}"
+            make = partial(self._build, name, context)
+        elif task.image and task.image != SANDBOX_IMAGE:
+            name, make = task.image, partial(self._pull, task.image)
+        else:
+            yield self.own()
+            return
+
+        def make_and_list() -> None:
+            make()
+            self._cache.add(name, image.size if (image := self._find(name)) else 0)
+
+        with self._cache.using(name):
+            yield self._provide(name, make_and_list, task.build_timeout_s)
+
+    def trim(self) -> None:
+        """Only images that Runyard itself built or pulled for a task, and that no container uses."""
+
+        def remove(name: str) -> bool:
+            try:
+                self._api.remove_image(name)
+            except ENGINE_ERRORS as error:
+                return isinstance(error, NotFound)
+            return True
+
+        self._cache.trim(remove)
 
     def _provide(self, name: str, make: Callable[[], None], timeout_s: float) -> Image:
         asked_at = time.monotonic()
@@ -87,7 +114,7 @@ class Images:
                 found = self._api.inspect_image(name)
             except NotFound:
                 return None
-        return Image(found["Id"], (found.get("Config") or {}).get("WorkingDir") or None)
+        return Image(found["Id"], (found.get("Config") or {}).get("WorkingDir") or None, found["Size"])
 
     @tenacity.retry(
         retry=tenacity.retry_if_exception(lambda error: bool(_PASSING_FAULT.search(str(error)))),

@@ -1,0 +1,61 @@
+"""Whether a deployment could run a sweep now, part by part."""
+
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+
+from runyard_api.services import Services
+from runyard_core.errors import Unavailable
+from runyard_core.fleet import WHOLE_SUBSCRIPTION, Fleet
+from runyard_core.resources import Finding
+
+
+def diagnose(services: Services) -> Iterator[Finding]:
+    store = services.store
+    yield _finding("redis", "it answers", _fault_of(store.check_room), "; ".join(store.durability_warnings()))
+    yield _finding("blobs", "they answer", _fault_of(lambda: services.blobs.exists("readyz")))
+    schedulers = store.workers.schedulers()
+    yield _finding(
+        "schedulers", str(schedulers), "" if schedulers else "none; start one: runyard serve --role scheduler"
+    )
+    fleet = store.fleet(sweep="")
+    yield from _workers(fleet)
+    yield from _subscriptions(fleet)
+
+
+def _workers(fleet: Fleet) -> Iterator[Finding]:
+    able = [worker for worker in fleet.workers if worker.out_of_rotation is None]
+    well = f"{len(able)} in rotation, with {sum(worker.slots for worker in able)} slots"
+    yield _finding("workers", well, "" if able else "none is in rotation; start one: runyard worker")
+    for worker in fleet.workers:
+        other_version = f"runs {worker.version}; upgrade it" if worker.version != version("runyard") else ""
+        if warning := worker.out_of_rotation or other_version:
+            yield _finding(f"worker {worker.id}", "", warning=warning)
+
+
+def _subscriptions(fleet: Fleet) -> Iterator[Finding]:
+    for name, state in sorted(fleet.subscriptions.items()):
+        holders = sum(name in worker.subscriptions for worker in fleet.workers)
+        key = state.config.api_key_env or state.config.api_key_file
+        gate = state.shut_by(WHOLE_SUBSCRIPTION, fleet.now_ms)
+        yield _finding(
+            f"subscription {name}",
+            f"{holders} of {len(fleet.workers)} workers can use it",
+            f"no worker holds its key; give them {key}" if key and not holders else "",
+            f"{state.condition(fleet.now_ms)}: {gate.reason}" if gate else "",
+        )
+
+
+def _finding(subject: str, well: str, fault: str = "", warning: str = "") -> Finding:
+    return Finding(
+        level="fault" if fault else "warning" if warning else "ok",
+        subject=subject,
+        message=fault or warning or well,
+    )
+
+
+def _fault_of(check: Callable[[], object]) -> str:
+    try:
+        check()
+    except Unavailable as error:
+        return str(error)
+    return ""

@@ -1,0 +1,180 @@
+"""A whole sweep as one gzipped tar, which any later Runyard can take in.
+
+manifest.json        the format's version, and the sweep's state and spend
+plan.json            the sweep, with the keys of its runs
+records.jsonl        each result as it is stored, with its attempts
+results.jsonl        the same as result rows, for other programs; not read back
+tasks/HEX.tar.gz     each task's bundle
+artifacts/N.tar.gz   each attempt's artifacts
+"""
+
+import io
+import re
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from runyard_api import bundles
+from runyard_api.blobs import artifacts_name, bundle_name, sweep_folder
+from runyard_api.services import Services
+from runyard_collector.reading import PAGE_SIZE, SweepRows
+from runyard_collector.rows import row_lines
+from runyard_core.documents import problems_of
+from runyard_core.errors import BadInput, Conflict, NotFound, Problem
+from runyard_core.plan import Plan
+from runyard_core.results import RunError
+from runyard_core.store import Store
+from runyard_core.store.results import Record
+from runyard_core.store.sweeps import SweepRecord
+from runyard_core.sweeps import MAX_RUNS
+from runyard_core.tasks import bundle, discovery
+
+EXPORT_FORMAT = 1
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_UNFINISHED = RunError(kind="cancelled", message="the sweep was exported before this run had a result")
+
+
+class _Format(BaseModel):
+    format: int
+
+
+class _Manifest(_Format):
+    runyard_version: str
+    sweep: SweepRecord
+
+
+class _Line(BaseModel):
+    key: str
+    record: Record
+
+
+def export_sweep(services: Services, sweep: str, out: IO[bytes]) -> None:
+    rows = SweepRows(services.store, sweep)
+    manifest = _Manifest(format=EXPORT_FORMAT, runyard_version=version("runyard"), sweep=rows.sweep)
+    with tarfile.open(fileobj=out, mode="w:gz", compresslevel=1) as archive:
+        _add_text(archive, "manifest.json", [manifest.model_dump_json(indent=2, round_trip=True)])
+        _add_text(archive, "plan.json", [rows.plan.model_dump_json(indent=2)])
+        _add_text(archive, "records.jsonl", _record_lines(services.store, sweep))
+        _add_text(archive, "results.jsonl", row_lines(rows, "jsonl"))
+        blobs = {name: name for name in sorted({bundle_name(task.digest) for task in rows.plan.tasks})}
+        blobs |= {name: f"artifacts/{Path(name).name}" for name in services.blobs.names(sweep_folder(sweep))}
+        for blob, name in blobs.items():
+            if (content := services.blobs.open(blob)) is None:
+                raise Conflict(f"the blob {blob} is missing; upload the sweep's tasks again")
+            with content:
+                _add(archive, name, content)
+
+
+def import_sweep(services: Services, upload: IO[bytes]) -> str:
+    """Checks all of it before storing any. A sweep that was not over comes in as cancelled, for `retry`."""
+    with tempfile.TemporaryDirectory(prefix="runyard-") as scratch, bundles.paths_relative_to(Path(scratch)):
+        root = Path(scratch)
+        bundle.unpack(upload, root)
+        if (found := _read(_Format, root / "manifest.json").format) > EXPORT_FORMAT:
+            raise BadInput(f"the export has format {found}, newer than this server's; upgrade Runyard")
+        sweep, plan = _read(_Manifest, root / "manifest.json").sweep, _read(Plan, root / "plan.json")
+        _check(services.store, sweep, plan)
+        results = _results(root / "records.jsonl", plan)
+        tasks = [_task(root, digest, name) for digest, name in {t.digest: t.name for t in plan.tasks}.items()]
+
+        for task in tasks:
+            bundles.keep(services, task)
+        fences = [record.fence or 0 for record in results.values()]
+        for file in root.glob("artifacts/*"):
+            if (number := re.fullmatch(r"([0-9]{1,12})\.tar\.gz", file.name)) and file.is_file():
+                fences.append(int(number[1]))
+                with file.open("rb") as content:
+                    services.blobs.put(artifacts_name(sweep.id, int(number[1])), content)
+    if len(results) == plan.total and sweep.state != "cancelled":
+        sweep.state = "done"
+    elif not sweep.closed:
+        sweep.state, sweep.closed = "cancelled", _UNFINISHED
+    sweep.finished_ms = sweep.finished_ms or round(time.time() * 1000)
+    services.store.sweeps.restore(sweep, plan, results, max(fences, default=0))
+    return sweep.id
+
+
+def _record_lines(store: Store, sweep: str) -> Iterator[str]:
+    last = 0
+    while found := store.results.after(sweep, last, PAGE_SIZE):
+        last = found[-1][0]
+        yield from (
+            _Line(key=key, record=record).model_dump_json(exclude_defaults=True) + "\n"
+            for _, key, record in found
+        )
+
+
+def _add_text(archive: tarfile.TarFile, name: str, parts: Iterable[str]) -> None:
+    with tempfile.TemporaryFile() as file:
+        file.writelines(part.encode() for part in parts)
+        _add(archive, name, file)
+
+
+def _add(archive: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size, entry.mtime = content.seek(0, io.SEEK_END), int(time.time())
+    content.seek(0)
+    archive.addfile(entry, content)
+
+
+def _existing(file: Path) -> Path:
+    if not file.is_file():
+        raise BadInput(Problem("missing; give an archive that `runyard export` made", source=str(file)))
+    return file
+
+
+def _read(model: type[Model], file: Path, line: tuple[int, bytes] | None = None) -> Model:
+    try:
+        return model.model_validate_json(line[1] if line else _existing(file).read_bytes())
+    except ValidationError as error:
+        source = f"{file}:{line[0]}" if line else str(file)
+        raise BadInput(
+            *(Problem(p.message, p.location, source) for p in problems_of(error.errors()))
+        ) from None
+
+
+def _check(store: Store, sweep: SweepRecord, plan: Plan) -> None:
+    names = [sweep.id, *(task.key for task in plan.tasks), *(variant.key for variant in plan.variants)]
+    whole = (
+        0 < plan.total <= MAX_RUNS
+        and len(set(names)) == len(names)
+        and all(re.fullmatch("[0-9a-f]{12}", name) for name in names)
+        and all(v.arm in plan.arms and v.model in (None, *plan.terms.models) for v in plan.variants)
+    )
+    if not whole:
+        raise BadInput("plan.json does not describe a sweep; give an archive that `runyard export` made")
+    try:
+        store.sweeps.get(sweep.id)
+    except NotFound:
+        return
+    raise Conflict(f"sweep {sweep.id} is here already; delete it first")
+
+
+def _results(file: Path, plan: Plan) -> dict[str, Record]:
+    results = {}
+    with _existing(file).open("rb") as lines:
+        for line in enumerate(lines, 1):
+            found = _read(_Line, file, line)
+            if plan.run(found.key) is None:
+                raise BadInput(Problem("this run is not in the sweep's plan", source=f"{file}:{line[0]}"))
+            results[found.key] = found.record
+    return results
+
+
+def _task(root: Path, digest: str, name: str) -> discovery.FoundTask:
+    folder = Path(tempfile.mkdtemp(dir=root))
+    with _existing(root / bundle_name(digest)).open("rb") as file:
+        bundle.unpack(file, folder)
+    (found,) = discovery.read_all([folder])
+    if found.digest != digest:
+        raise BadInput(f"the task {name!r} does not match its digest; the archive is damaged")
+    found.task.name = name
+    return found

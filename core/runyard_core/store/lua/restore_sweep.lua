@@ -1,0 +1,5 @@
+-- uses: runs sweeps
+if state() then return 'is here already; delete it first' end
+store_plan()
+for field, value in pairs(a.fields) do call('HSET', sweep, field, value) end
+call('ZADD', key('sweeps'), a.fields.created_ms, a.sweep)

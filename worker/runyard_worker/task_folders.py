@@ -1,0 +1,57 @@
+"""Tasks' files on this host: fetched once, checked against their digest, and kept within a size."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runyard_core.retry import Unmeasured
+from runyard_core.settings import Settings
+from runyard_core.tasks import bundle
+from runyard_worker.cache import Cache
+from runyard_worker.lease import Lease
+from runyard_worker.locks import host_lock
+from runyard_worker.service import Service
+
+
+class TaskFolders:
+    def __init__(self, settings: Settings, service: Service) -> None:
+        self._root, self._service = settings.cache_dir, service
+        self._cache = Cache(self._root / "used" / "tasks", settings.bundle_cache_mb)
+
+    @contextmanager
+    def open(self, digest: str, lease: Lease) -> Iterator[Path]:
+        with self._cache.using(digest):
+            lease.patiently(lambda: self._fetch(digest))
+            yield self._folder(digest)
+
+    def trim(self) -> None:
+        self._cache.trim(self._remove)
+
+    def _fetch(self, digest: str) -> None:
+        folder = self._folder(digest)
+        with host_lock(self._root, digest):
+            if folder.is_dir():
+                return
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            partial = self._cleared_partial(digest)
+            partial.mkdir()
+            self._service.bundle(digest, partial)
+            if bundle.digest_of(partial) != digest:
+                raise Unmeasured("config", f"the stored bundle of {digest} is damaged; upload the task again")
+            self._cache.add(digest, sum(file.lstat().st_size for file in partial.rglob("*")))
+            partial.rename(folder)
+
+    def _remove(self, digest: str) -> bool:
+        """By way of another name, so that a folder which is there is whole."""
+        if self._folder(digest).is_dir():
+            shutil.rmtree(self._folder(digest).rename(self._cleared_partial(digest)))
+        return True
+
+    def _folder(self, digest: str) -> Path:
+        return self._root / "tasks" / digest.removeprefix("sha256:")
+
+    def _cleared_partial(self, digest: str) -> Path:
+        partial = self._folder(digest).with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        return partial
