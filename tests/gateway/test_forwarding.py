@@ -110,6 +110,17 @@ def test_thinking_that_only_the_total_shows_is_output(caller, provider):
         ("chat/completions", {"web_search_options": {}}),
         ("responses", {"tools": [{"type": "web_search"}]}),
         ("responses", {"tools": [{"type": "mcp", "server_label": "x"}]}),
+        (
+            "responses",
+            {
+                "input": [
+                    {
+                        "type": "additional_tools",
+                        "tools": [{"type": "namespace", "tools": [{"type": "web_search"}]}],
+                    }
+                ]
+            },
+        ),
         ("responses", {"background": True}),
         ("messages", {"tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]}),
         ("messages", {"mcp_servers": [{"name": "x"}]}),

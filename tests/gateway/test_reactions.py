@@ -88,7 +88,6 @@ CASES = [
     (400, {}, error("Unknown parameter"), "bad request", "pass_on", None, "agent_error"),
     (400, {}, error("Previous response with id 'x' not found"), "bad request", "pass_on", None, "agent_error"),
 ]  # fmt: skip
-# ruff: noqa: E501 (one case a line reads best)
 
 
 def signal_of(status, headers, body):

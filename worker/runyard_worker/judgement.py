@@ -1,5 +1,6 @@
 """From what an attempt saw to its verdict. No I/O."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from runyard_worker.workspace import Changes
 # Partial credit is summed in floating point, where 0.6 + 0.3 + 0.1 is less than 1.
 _TOLERANCE = 1e-9
 _NOT_RUNNABLE = (126, 127)
+_NOT_THERE = re.compile("not found|no such file|permission denied", re.I)
 
 
 @dataclass
@@ -38,17 +40,15 @@ class Evidence:
         return bool(self.aftermath and self.aftermath.exhausted)
 
     def could_not_start(self) -> str | None:
-        """A program that is missing from the image says nothing about how well it would have done."""
+        """A program that is missing from the image, or a named agent that died before its first request,
+        says nothing about how well it would have done."""
         session, ledger = self.session, self.ledger
-        if (
-            session
-            and session.exit_status in _NOT_RUNNABLE
-            and not self.changes
-            and not (ledger and ledger.turns)
-        ):
-            said = session.log.last_words()
-            if any(words in said.lower() for words in ("not found", "no such file", "permission denied")):
-                return f"the agent could not be started (exit status {session.exit_status}): {said}"
+        if not (session and session.exit_status) or self.changes or (ledger and ledger.was_asked):
+            return None
+        said = session.log.last_words()
+        missing = session.exit_status in _NOT_RUNNABLE and _NOT_THERE.search(said)
+        if missing or session.arm.definition:
+            return f"the agent could not be started (exit status {session.exit_status}): {said}"
         return None
 
     def measures(self) -> dict[str, Any]:

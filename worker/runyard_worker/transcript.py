@@ -74,12 +74,12 @@ def _without_cache_marks(message: Any) -> Any:
     """Clients move Anthropic's cache mark along at every turn, and spell text out as a block to carry it."""
     if not isinstance(message, dict):
         return message
-    content = message.get("content")
-    blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
-    plain = [
-        {k: v for k, v in b.items() if k != "cache_control"} if isinstance(b, dict) else b for b in blocks
-    ]
-    return message | {"content": plain}
+    plain = {name: value for name, value in message.items() if name != "cache_control"}
+    if isinstance(content := plain.get("content"), str):
+        plain["content"] = [{"type": "text", "text": content}]
+    elif isinstance(content, list):
+        plain["content"] = [_without_cache_marks(block) for block in content]
+    return plain
 
 
 def _section(message: dict[str, Any]) -> str:

@@ -104,7 +104,7 @@ class Baseline:
                         continue
                     room -= file.entry.size
                     file.content.seek(0)
-                    archive.addfile(file.entry.replace(name=file.name), file.content)
+                    archive.addfile(file.entry.replace(name=file.name, deep=False), file.content)
                 changes.deleted = sorted(unseen)
             except _TooMuch:
                 changes.truncated = True

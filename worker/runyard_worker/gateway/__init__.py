@@ -123,6 +123,7 @@ class Gateway:
         ledger, handler = access.ledger, asyncio.current_task()
         assert handler
         access.handlers.add(handler)
+        ledger.was_asked = True
         try:
             try:
                 ask = screen(await request.read(), dialect, ledger.grant)

@@ -41,6 +41,7 @@ class Ledger:
         self.grant, self.clock, self.transcript = grant, clock, transcript
         self.usage = Usage()
         self.nanos: int | None = 0
+        self.was_asked = False
         self.turns = 0
         self.provider_retries = 0
         self.flags: set[str] = set()

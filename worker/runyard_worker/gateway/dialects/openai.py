@@ -1,5 +1,7 @@
 """What OpenAI's two formats share."""
 
+from collections.abc import Iterator
+
 from runyard_core.subscriptions import Api
 from runyard_core.usage import Usage
 from runyard_worker.gateway.dialects import Json, count, mapping, mappings, words
@@ -13,7 +15,9 @@ class OpenAI:
     def hosted_tools(self, body: Json) -> list[str]:
         # OpenRouter's `plugins` include a web search.
         options = [key for key in ("web_search_options", "plugins") if body.get(key) not in (None, [])]
-        return options + [words(tool.get("type")) for tool in mappings(body.get("tools")) if _is_hosted(tool)]
+        # Responses also takes tools as items of its input.
+        holders = [body, *mappings(body.get("input"))]
+        return options + [kind for holder in holders for kind in _hosted_in(holder)]
 
     def error_body(self, status: int, message: str) -> Json:
         kind = "server_error" if status >= 500 else "invalid_request_error"
@@ -27,6 +31,13 @@ class OpenAI:
         # Gemini leaves thinking out of its output count, but not out of its total.
         output = max(count(reported.get(outputs)), count(reported.get("total_tokens")) - total_input)
         return Usage(total_input - read - written, read, written, output)
+
+
+def _hosted_in(holder: Json) -> Iterator[str]:
+    for tool in mappings(holder.get("tools")):
+        if _is_hosted(tool):
+            yield words(tool.get("type"))
+        yield from _hosted_in(tool)  # A namespace holds further tools.
 
 
 def _is_hosted(tool: Json) -> bool:
