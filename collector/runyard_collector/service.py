@@ -1,40 +1,56 @@
-"""The collector as a role of `runyard serve`: it exports metrics."""
+"""The collector as a role of `runyard serve`: it exports metrics, and tells the webhook of events."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 
+import structlog
 from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
-from runyard_collector.progress import status_of
+from runyard_collector.metrics import Metrics
+from runyard_collector.webhook.courier import Courier
+from runyard_collector.webhook.lookout import Lookout
+from runyard_core.errors import Unavailable
 from runyard_core.settings import Settings
 from runyard_core.store import Store
 
+_REST_S = 1.0
 
-class _Progress(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def collect(self) -> Iterator[Metric]:
-        fleet = self._store.fleet()
-        runs = GaugeMetricFamily("runyard_sweep_runs", "Runs of each open sweep.", labels=["sweep", "state"])
-        for sweep in fleet.sweeps:
-            counts = status_of(self._store, sweep.id, fleet).counts
-            for state in ("queued", "running", "done"):
-                runs.add_metric([sweep.id, state], getattr(counts, state))
-        yield runs
+log = structlog.get_logger(__name__)
 
 
 class CollectorService:
     """Listens from the moment it is made, so that a port in use is an error at once (`OSError`)."""
 
     def __init__(self, store: Store, settings: Settings, host: str, port: int) -> None:
+        self._webhook = None
+        if settings.webhook_url:
+            self._webhook = Courier(store, settings.webhook_url, settings.retry_delay_s), Lookout(store)
         registry = CollectorRegistry()
-        registry.register(_Progress(store))
+        registry.register(Metrics(store))
         self._server, _ = start_http_server(port, host, registry)
 
     def run(self, stop: threading.Event) -> None:
+        if self._webhook:
+            courier, lookout = self._webhook
+            # Apart, so that a slow receiver cannot make the lookout miss a block.
+            looking = threading.Thread(target=_keep_doing, args=(lookout.look, stop), daemon=True)
+            looking.start()
+            _keep_doing(courier.deliver_one, stop)
+            looking.join()
+            courier.close()
         stop.wait()
         self._server.shutdown()
         self._server.server_close()
+
+
+def _keep_doing(chore: Callable[[], bool | None], stop: threading.Event) -> None:
+    """A chore that returns True may have more to do at once."""
+    while not stop.is_set():
+        try:
+            if chore():
+                continue
+        except Unavailable as error:
+            log.warning("waiting for Redis", error=str(error))
+        except Exception:
+            log.exception("the webhook failed")
+        stop.wait(_REST_S)

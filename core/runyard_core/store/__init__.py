@@ -15,6 +15,7 @@ from runyard_core.fleet import Fleet
 from runyard_core.store.access import AccessStore
 from runyard_core.store.attempts import AttemptStore
 from runyard_core.store.connection import Connection, Listener, without_password
+from runyard_core.store.notices import NoticeStore
 from runyard_core.store.requests import RequestStore
 from runyard_core.store.results import ResultStore
 from runyard_core.store.subscriptions import SubscriptionStore
@@ -39,6 +40,7 @@ class Store:
         self.workers = WorkerStore(connection)
         self.subscriptions = SubscriptionStore(connection)
         self.requests = RequestStore(connection)
+        self.notices = NoticeStore(connection)
 
     def open(self) -> str:
         """Checks that this version can read the state, and returns the id of the deployment."""

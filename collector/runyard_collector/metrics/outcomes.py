@@ -1,0 +1,57 @@
+"""A sweep's outcomes by arm and model, kept up by reading only the results that are new."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from runyard_collector.reading import PAGE_SIZE, SweepRows
+from runyard_core.results import ResultRow
+
+
+@dataclass
+class Outcomes:
+    """Keys begin with arm and model. A run without a model has the empty one."""
+
+    epoch: int
+    read_to: int = 0
+    results: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    false_successes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    causes: Counter[str] = field(default_factory=Counter)
+    timed_runs: int = 0
+    run_seconds: float = 0
+
+    def catch_up(self, rows: SweepRows, deadline: float) -> bool:
+        """False if results remain at the monotonic `deadline`. It reads at least a page."""
+        while True:
+            page = rows.after(self.read_to, PAGE_SIZE)
+            for number, row in page:
+                self._count(row)
+                self.read_to = number
+            if len(page) < PAGE_SIZE:
+                return True
+            if time.monotonic() > deadline:
+                return False
+
+    def whole(self, rows: SweepRows) -> "Outcomes":
+        """A copy with zeros for what has not happened, and with the runs that an early end left undone."""
+        results, false_successes = self.results.copy(), self.false_successes.copy()
+        causes, plan = self.causes.copy(), rows.plan
+        for variant in plan.variants:
+            arm, model = variant.arm, variant.model or ""
+            false_successes[arm, model] += 0
+            undone = len(plan.tasks) * plan.terms.repetitions
+            for outcome in ("pass", "fail", "unscored"):
+                undone -= results.setdefault((arm, model, outcome), 0)
+            if rows.sweep.closed and undone:
+                results[arm, model, "unscored"] += undone
+                causes[rows.sweep.closed.kind] += undone
+        return replace(self, results=results, false_successes=false_successes, causes=causes)
+
+    def _count(self, row: ResultRow) -> None:
+        self.results[row.arm, row.model or "", row.outcome] += 1
+        self.false_successes[row.arm, row.model or ""] += bool(row.false_success)
+        if row.outcome == "unscored" and row.error:
+            self.causes[row.error.kind] += 1
+        elif row.started_at and row.finished_at:
+            self.timed_runs += 1
+            self.run_seconds += (row.finished_at - row.started_at).total_seconds()

@@ -1,0 +1,149 @@
+"""Metrics of the open sweeps, and of the few that ended last."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import get_args
+
+from prometheus_client.core import Metric
+
+from runyard_collector.metrics.families import gauge, gauges
+from runyard_collector.metrics.outcomes import Outcomes
+from runyard_collector.progress import status_of
+from runyard_collector.reading import SweepRows
+from runyard_core.errors import NotFound
+from runyard_core.fleet import Fleet
+from runyard_core.resources import SweepState, SweepStatus
+from runyard_core.results import Cause
+from runyard_core.store import Store
+
+ENDED_SWEEPS_SHOWN = 20
+_SWEEPS_SEARCHED = 200
+# A large sweep is read over several scrapes after a restart, so that none of them times out.
+_READING_S = 3.0
+
+
+class SweepMetrics:
+    def __init__(self, store: Store, reading_s: float = _READING_S) -> None:
+        self._store, self._reading_s = store, reading_s
+        self._outcomes: dict[str, Outcomes] = {}
+        self._reading = threading.Lock()
+
+    def read(self, fleet: Fleet) -> Iterator[Metric]:
+        statuses: list[SweepStatus] = []
+        outcomes: dict[str, Outcomes] = {}
+        deadline = time.monotonic() + self._reading_s
+        shown = dict.fromkeys([*(sweep.id for sweep in fleet.sweeps), *self._ended_last()])
+        with self._reading:
+            self._outcomes = {sweep: kept for sweep, kept in self._outcomes.items() if sweep in shown}
+            for sweep in shown:
+                with suppress(NotFound):
+                    statuses.append(status_of(self._store, sweep, fleet))
+                    if caught_up := self._outcomes_of(sweep, deadline):
+                        outcomes[sweep] = caught_up
+        yield from _progress(statuses, outcomes)
+        yield from _spend(statuses)
+        yield from _results(outcomes)
+
+    def _ended_last(self) -> list[str]:
+        ends = []
+        for sweep in self._store.sweeps.newest(_SWEEPS_SEARCHED):
+            with suppress(NotFound):
+                if finished_ms := self._store.sweeps.get(sweep).finished_ms:
+                    ends.append((finished_ms, sweep))
+        return [sweep for _, sweep in sorted(ends)[-ENDED_SWEEPS_SHOWN:]]
+
+    def _outcomes_of(self, sweep: str, deadline: float) -> Outcomes | None:
+        rows = SweepRows(self._store, sweep)
+        kept = self._outcomes.get(sweep)
+        if kept is None or kept.epoch != rows.sweep.epoch:
+            kept = self._outcomes[sweep] = Outcomes(rows.sweep.epoch)
+        return kept.whole(rows) if kept.catch_up(rows, deadline) else None
+
+
+def eta_s(status: SweepStatus, outcomes: Outcomes | None) -> float | None:
+    """From the mean time of a run and how many go on at once, so that a past pause does not distort it."""
+    if status.is_over:
+        return 0
+    if status.state != "running" or not (outcomes and outcomes.timed_runs):
+        return None
+    runs_left = status.counts.queued + status.counts.running / 2
+    return outcomes.run_seconds / outcomes.timed_runs * runs_left / max(status.counts.running, 1)
+
+
+def _progress(statuses: list[SweepStatus], outcomes: dict[str, Outcomes]) -> Iterator[Metric]:
+    yield gauge("queued_runs", "Runs that wait, in all sweeps.", sum(s.counts.queued for s in statuses))
+    yield gauges("sweep_info", "A sweep's name.", ["sweep", "name"], {(s.id, s.name): 1 for s in statuses})
+    yield gauges(
+        "sweep_state",
+        "1 for the state that it is in.",
+        ["sweep", "state"],
+        {(s.id, state): s.state == state for s in statuses for state in get_args(SweepState)},
+    )
+    yield gauges(
+        "sweep_runs",
+        "Its runs.",
+        ["sweep", "state"],
+        {
+            (s.id, state): getattr(s.counts, state)
+            for s in statuses
+            for state in ("queued", "running", "done")
+        },
+    )
+    yield gauges(
+        "sweep_eta_seconds",
+        "An estimate of the time left.",
+        ["sweep"],
+        {(s.id,): eta_s(s, outcomes.get(s.id)) for s in statuses},
+    )
+
+
+def _spend(statuses: list[SweepStatus]) -> Iterator[Metric]:
+    yield gauges(
+        "sweep_spent_tokens",
+        "LLM tokens, over all attempts.",
+        ["sweep"],
+        {(s.id,): s.spent_tokens for s in statuses},
+    )
+    yield gauges(
+        "sweep_spent_usd",
+        "Cost over all attempts, if every price is known.",
+        ["sweep"],
+        {(s.id,): s.spent_usd for s in statuses},
+    )
+    yield gauges(
+        "sweep_budget_tokens",
+        "Its budget of LLM tokens, if it has one.",
+        ["sweep"],
+        {(s.id,): s.budget.max_tokens for s in statuses},
+    )
+    yield gauges(
+        "sweep_budget_usd",
+        "Its budget in dollars, if it has one.",
+        ["sweep"],
+        {(s.id,): s.budget.max_cost_usd for s in statuses},
+    )
+
+
+def _results(outcomes: dict[str, Outcomes]) -> Iterator[Metric]:
+    """Gauges, since retrying or revising a sweep takes results away."""
+    each = outcomes.items()
+    yield gauges(
+        "sweep_results",
+        "Runs that have a result.",
+        ["sweep", "arm", "model", "outcome"],
+        {(sweep, *key): count for sweep, o in each for key, count in o.results.items()},
+    )
+    yield gauges(
+        "sweep_false_successes",
+        "Runs that failed although the agent said that it was done.",
+        ["sweep", "arm", "model"],
+        {(sweep, *key): count for sweep, o in each for key, count in o.false_successes.items()},
+    )
+    yield gauges(
+        "sweep_unscored_runs",
+        "Runs that could not be measured.",
+        ["sweep", "cause"],
+        {(sweep, cause): o.causes[cause] for sweep, o in each for cause in get_args(Cause)},
+    )

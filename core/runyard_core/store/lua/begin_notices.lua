@@ -1,0 +1,1 @@
+call('HSETNX', key('meta'), 'notices_since_ms', integer(now))

@@ -1,0 +1,78 @@
+"""The webhook's outbox.
+
+An event becomes a notice in the same step that marks it as noticed, so any number of collectors
+make one notice of it. A notice stays until it has been accepted, and one collector holds it at a time.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from runyard_core.store.connection import Connection
+from runyard_core.store.sweeps import SweepRecord
+
+_SWEEPS_A_STEP = 500
+
+
+class Parcel(BaseModel):
+    """A notice on its way."""
+
+    id: str
+    body: str
+    tries: int
+    age_ms: int
+
+
+class NoticeStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def begin(self) -> None:
+        """Sweeps that ended before the deployment's first call are never noticed."""
+        self._connection.run("begin_notices")
+
+    def unnoticed_ends(self, within_s: float) -> Iterator[str]:
+        """The ids of sweeps. All are looked at, since any may have been retried and have ended again."""
+        with self._connection.redis() as redis:
+            sweeps = redis.zcard(self._connection.key("sweeps"))
+        for first in range(0, sweeps, _SWEEPS_A_STEP):
+            yield from self._connection.run(
+                "unnoticed_ends", first=first, count=_SWEEPS_A_STEP, within_ms=round(within_s * 1000)
+            )
+
+    def note(self, event: Literal["end", "budget"], seen: SweepRecord, id: str, body: str) -> None:
+        """Does nothing if the event has been noticed, or if the sweep has moved on since it was `seen`."""
+        self._connection.run(
+            "note_event",
+            event=event,
+            sweep=seen.id,
+            finished_ms=seen.finished_ms,
+            max_tokens=seen.max_tokens,
+            max_nanos=seen.max_nanos,
+            id=id,
+            body=body,
+        )
+
+    def note_blocked(self, sweep: str, settle_s: float, id: str, body: str) -> None:
+        """To be called again and again. It makes a notice once the block has lasted `settle_s`."""
+        self._connection.run("note_block", sweep=sweep, settle_ms=round(settle_s * 1000), id=id, body=body)
+
+    def note_unblocked(self, sweep: str, settle_s: float) -> None:
+        """Once this has lasted `settle_s`, the next block is a new event."""
+        self._connection.run("note_block", sweep=sweep, settle_ms=round(settle_s * 1000))
+
+    def take(self, for_s: float) -> Parcel | None:
+        """The notice that has been due longest. It is due again after `for_s`, should its taker die."""
+        parcel = self._connection.run("take_notice", for_ms=round(for_s * 1000))
+        return Parcel.model_validate_json(parcel) if parcel else None
+
+    def put_off(self, id: str, delay_s: float) -> None:
+        self._connection.run("settle_notice", id=id, delay_ms=round(delay_s * 1000))
+
+    def remove(self, id: str) -> None:
+        self._connection.run("settle_notice", id=id)
+
+    def pending(self) -> int:
+        with self._connection.redis() as redis:
+            return int(redis.zcard(self._connection.key("notices_due")))
