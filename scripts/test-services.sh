@@ -7,3 +7,4 @@ scripts/redis.sh
 scripts/bubblewrap.sh
 scripts/busybox-image.sh
 scripts/sandbox-image.sh
+scripts/promtool.sh

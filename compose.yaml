@@ -1,0 +1,143 @@
+# Bring this up with deploy/up.sh, which generates the secrets in .env. See docs/deployment.md.
+name: runyard
+
+x-service: &service
+  restart: unless-stopped
+  logging: {driver: json-file, options: {max-size: 20m, max-file: "5"}}
+
+x-runyard: &runyard
+  <<: *service
+  image: ${RUNYARD_IMAGE:-runyard:local}
+  init: true
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+
+x-server-settings: &server-settings
+  RUNYARD_REDIS_URL: redis://:${RUNYARD_REDIS_PASSWORD:?run deploy/up.sh}@redis:6379/0
+  RUNYARD_LOG_LEVEL:
+
+x-health: &health
+  interval: 15s
+  timeout: 15s
+  start_period: 2m
+
+services:
+  redis:
+    <<: *service
+    image: ${RUNYARD_REDIS_IMAGE:-redis:7-alpine}
+    command: >-
+      redis-server /etc/runyard-redis.conf
+      --requirepass ${RUNYARD_REDIS_PASSWORD:?run deploy/up.sh}
+      --maxmemory ${RUNYARD_REDIS_MAXMEMORY:-2gb}
+    environment:
+      REDISCLI_AUTH: ${RUNYARD_REDIS_PASSWORD:?run deploy/up.sh}
+    volumes:
+      - redis:/data
+      - ./deploy/redis.conf:/etc/runyard-redis.conf:ro,z
+    stop_grace_period: 1m
+    healthcheck:
+      <<: *health
+      interval: 3s
+      # redis-cli exits with 0 even while Redis is loading.
+      test: redis-cli ping | grep -q PONG
+
+  api:
+    <<: *runyard
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      args:
+        BASE_IMAGE: ${RUNYARD_BASE_IMAGE:-python:3.12-slim-bookworm}
+    command: serve --role api --host 0.0.0.0 --data-dir /data
+    environment:
+      <<: *server-settings
+      RUNYARD_TOKEN: ${RUNYARD_ADMIN_TOKEN:?run deploy/up.sh}
+      RUNYARD_MAX_UPLOAD_MB:
+      RUNYARD_BLOBS_URL:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+      AWS_SESSION_TOKEN:
+      AWS_REGION:
+      AWS_ENDPOINT_URL:
+      AWS_ALLOW_HTTP:
+    ports: ["${RUNYARD_API_BIND:-127.0.0.1:8700}:8700"]
+    volumes: [blobs:/data]
+    depends_on: {redis: {condition: service_healthy}}
+    healthcheck:
+      <<: *health
+      test: [CMD, python3, /opt/runyard/health.py, api]
+
+  scheduler:
+    <<: *runyard
+    command: serve --role scheduler
+    environment: *server-settings
+    depends_on: {redis: {condition: service_healthy}}
+    healthcheck:
+      <<: *health
+      test: [CMD, python3, /opt/runyard/health.py, scheduler]
+
+  collector:
+    <<: *runyard
+    command: serve --role collector --host 0.0.0.0
+    environment:
+      <<: *server-settings
+      RUNYARD_WEBHOOK_URL:
+    depends_on: {redis: {condition: service_healthy}}
+    healthcheck:
+      <<: *health
+      test: [CMD, python3, /opt/runyard/health.py, collector]
+
+  worker:
+    extends: {file: deploy/worker/service.yaml, service: worker}
+    environment:
+      RUNYARD_URL: http://api:8700
+      RUNYARD_TOKEN: ${RUNYARD_WORKER_TOKEN:?run deploy/up.sh}
+    env_file: [deploy/providers.env]
+    deploy:
+      replicas: ${RUNYARD_WORKERS:-1}
+    # This also keeps the API and Redis up while the workers drain.
+    depends_on: {api: {condition: service_healthy}}
+
+  prometheus:
+    <<: *service
+    image: ${RUNYARD_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    command: >-
+      --config.file=/etc/prometheus/prometheus.yaml
+      --storage.tsdb.path=/prometheus
+      --storage.tsdb.retention.time=${RUNYARD_PROMETHEUS_RETENTION:-30d}
+    ports: ["${RUNYARD_PROMETHEUS_BIND:-127.0.0.1:9090}:9090"]
+    volumes:
+      - prometheus:/prometheus
+      - ./deploy/prometheus:/etc/prometheus:ro,z
+    healthcheck:
+      <<: *health
+      test: [CMD, promtool, query, instant, "http://127.0.0.1:9090", up]
+
+  grafana:
+    <<: *service
+    image: ${RUNYARD_GRAFANA_IMAGE:-grafana/grafana:11.6.0}
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${RUNYARD_GRAFANA_PASSWORD:?run deploy/up.sh}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/fleet.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+    ports: ["${RUNYARD_GRAFANA_BIND:-127.0.0.1:3000}:3000"]
+    volumes:
+      - grafana:/var/lib/grafana
+      - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro,z
+      - ./deploy/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro,z
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro,z
+    depends_on: [prometheus]
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+
+volumes:
+  redis:
+  blobs:
+  prometheus:
+  grafana:

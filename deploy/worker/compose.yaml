@@ -1,0 +1,23 @@
+# A worker for a further host, set up by .env and providers.env in this folder. See docs/deployment.md.
+name: runyard-worker
+
+services:
+  worker:
+    extends: {file: service.yaml, service: worker}
+    build:
+      context: ../..
+      dockerfile: deploy/Dockerfile
+      args:
+        BASE_IMAGE: ${RUNYARD_BASE_IMAGE:-python:3.12-slim-bookworm}
+    # It listens on no port. This gives it the host's name, and the host's local model servers.
+    network_mode: host
+    environment:
+      RUNYARD_URL: ${RUNYARD_URL:?set it in deploy/worker/.env}
+      RUNYARD_TOKEN: ${RUNYARD_WORKER_TOKEN:?set it in deploy/worker/.env}
+      RUNYARD_REDIS_URL:
+      SSL_CERT_FILE: /run/secrets/authorities
+    env_file: [providers.env]
+    secrets: [authorities]
+
+secrets:
+  authorities: {file: "${RUNYARD_CA_FILE:-/etc/ssl/certs/ca-certificates.crt}"}

@@ -1,0 +1,20 @@
+# What the workers of the main host and those of further hosts have in common.
+services:
+  worker:
+    image: ${RUNYARD_IMAGE:-runyard:local}
+    command: worker --slots ${RUNYARD_SLOTS:-4}
+    init: true
+    # The socket's group differs from host to host, and whoever holds the socket is root in any case.
+    user: "0:0"
+    environment:
+      RUNYARD_SANDBOX: docker
+    volumes: ["${RUNYARD_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock"]
+    restart: unless-stopped
+    # A session of the default hour, and its grading.
+    stop_grace_period: ${RUNYARD_DRAIN:-75m}
+    logging: {driver: json-file, options: {max-size: 20m, max-file: "5"}}
+    healthcheck:
+      test: [CMD, python3, /opt/runyard/health.py, worker]
+      interval: 15s
+      timeout: 15s
+      start_period: 2m

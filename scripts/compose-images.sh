@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Provides the images that check-compose runs, as runyard-check-NAME. Each is the official image if
+# that can be pulled, and else a stand-in made of Debian's packages. An image that exists is kept.
+source "$(dirname "$0")/host.sh"
+
+official() { sed -n "s/.*\${$1:-\(.*\)}.*/\1/p" compose.yaml; }
+
+# Usage: pull NAME VARIABLE
+pull() {
+    has_image "runyard-check-$1" && return 0
+    local image
+    image=$(official "$2")
+    { has_image "$image" || docker pull -q "$image" >/dev/null 2>&1; } && docker tag "$image" "runyard-check-$1"
+}
+
+stand_in() {
+    say "building a stand-in for the $1 image"
+    scripts/sandbox-image.sh
+    local context
+    context=$(mktemp -d)
+    # Where there is no registry, packages often come through a mirror that only the host trusts.
+    cp "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" "$context/authorities.pem"
+    docker build -q --force-rm -t "runyard-check-$1" -f "checks/compose/$1.Dockerfile" "$context" >/dev/null
+    rm -r "$context"
+}
+
+require_docker "make check-compose"
+pull base RUNYARD_BASE_IMAGE || stand_in base
+pull redis RUNYARD_REDIS_IMAGE || stand_in redis
+pull prometheus RUNYARD_PROMETHEUS_IMAGE || stand_in prometheus
+pull grafana RUNYARD_GRAFANA_IMAGE || say "Grafana cannot be pulled and has no stand-in, so it is left out"
