@@ -55,6 +55,6 @@ def paths_relative_to(root: Path) -> Iterator[None]:
         yield
     except BadInput as error:
         prefix = f"{root}/"
-        raise BadInput(
+        raise type(error)(
             *(Problem(p.message, p.location, p.source.removeprefix(prefix)) for p in error.problems)
         ) from None

@@ -1,13 +1,17 @@
 """Builds sweeps' reports from the store, reading each result once."""
 
 import threading
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.metadata import version
+from itertools import chain, product, repeat
 
-from runyard_collector.reading import PAGE_SIZE, SweepRows
+from runyard_collector.reading import PAGE_SIZE, SweepRows, never_begun, row_of
 from runyard_collector.reduction import build_report
 from runyard_collector.report import Provenance, Report
+from runyard_core.plan import Run
 from runyard_core.results import ResultRow
 from runyard_core.store import Store
 from runyard_core.usage import prices_version
@@ -56,5 +60,16 @@ def _report(source: SweepRows, collected: _Collected) -> Report:
         tasks={task.name: task.digest for task in plan.tasks},
         prices_version=prices_version(),
     )
-    rows = [*collected.rows.values(), *source.since("q0")]
+    rows = chain(collected.rows.values(), _never_begun(source, collected))
     return build_report(rows, name=plan.terms.name, provenance=provenance, total=plan.total)
+
+
+def _never_begun(source: SweepRows, collected: _Collected) -> Iterator[ResultRow]:
+    """There may be millions, and a report cannot tell those of one cell apart, so they share one row."""
+    if source.sweep.closed is None:
+        return
+    plan, record = source.plan, never_begun(source.sweep)
+    done = Counter((row.task, row.arm, row.model) for row in collected.rows.values())
+    for task, variant in product(plan.tasks, plan.variants):
+        left = plan.terms.repetitions - done[task.name, variant.arm, variant.model]
+        yield from repeat(row_of(source.sweep.id, Run(task, variant, 1), record), left)

@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from runyard_collector.collector import Collector
 from runyard_collector.progress import status_of
 from runyard_collector.reading import SweepRows
+from runyard_collector.reduction import build_report
 from runyard_core.errors import BadInput, Conflict, NotFound, Unavailable
 from runyard_core.results import RunError, Verdict
 from runyard_core.retry import Retry
@@ -279,3 +281,21 @@ def test_an_absent_redis_is_named_without_its_password(tmp_path):
         store.open()
     assert str(tmp_path) in str(raised.value)
     assert "hunter2" not in str(raised.value)
+
+
+def test_the_report_counts_each_run_once_as_results_come_go_and_are_cancelled(yard, store):
+    sweep, collector = yard.submit(["a", "b"], repetitions=4), Collector(store)
+    yard.announce()
+
+    def check(runs, unscored):
+        report = collector.report(sweep)
+        assert (report.runs, report.unscored) == (runs, unscored)
+        assert report.arms == build_report(rows(store, sweep)).arms == Collector(store).report(sweep).arms
+
+    for number, verdict in enumerate([PASS, FAIL, Verdict(outcome="unscored", error=OUTAGE)], 1):
+        store.attempts.finish(yard.start(), verdict)
+        check(number, int(number == 3))
+    store.sweeps.retry(sweep)
+    check(2, 0)
+    store.sweeps.close(sweep, CANCELLED)
+    check(8, 6)

@@ -2,7 +2,7 @@
 
 import secrets
 import signal
-import threading
+import time
 from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
@@ -38,9 +38,9 @@ def serve(
         raise BadInput("roles that run apart must share a Redis; set RUNYARD_REDIS_URL")
     applied = SubscriptionsFile(subscriptions).for_a_server() if subscriptions else {}
     logs.configure(settings.log_level)
-    stop = threading.Event()
+    signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda number, _: signals.append(number))
 
     with ExitStack() as stack:
         if not (url := settings.redis_url):
@@ -74,4 +74,5 @@ def serve(
                 token="RUNYARD_TOKEN" if settings.token else f"in {folder.path / 'admin-token'}",
             )
         log.info("ready", roles=sorted(roles))
-        stop.wait()
+        while not signals:  # A signal that lands on another thread would not end a wait on a lock.
+            time.sleep(0.1)

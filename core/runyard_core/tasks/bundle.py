@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from pathspec import GitIgnoreSpec
 
@@ -19,6 +19,19 @@ from runyard_core.errors import BadInput, Problem
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_FILES = 500_000
 MAX_DEPTH = 64
+
+
+class _StrictEntry(tarfile.TarInfo):
+    """tarfile takes a broken header for the end of the archive, and would silently drop the rest."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(str(error)) from None
 
 
 def digest_of(folder: Path) -> str:
@@ -61,7 +74,7 @@ def unpack(source: IO[bytes], folder: Path) -> None:
     links: dict[Path, str] = {}
     size = 0
     try:
-        with tarfile.open(fileobj=source, mode="r|*") as archive:
+        with tarfile.open(fileobj=source, mode="r|*", tarinfo=_StrictEntry) as archive:
             for count, entry in enumerate(archive, 1):
                 path = _place(folder, entry.name)
                 size += _place(folder, entry.linkname).stat().st_size if entry.islnk() else entry.size

@@ -6,7 +6,7 @@ import re
 import tarfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -26,7 +26,8 @@ _KILL = 'kill -s KILL -- "-$1" 2>/dev/null; exit 0'
 _HOUSEKEEPING_S = 30
 # The engine ends a dying container's streams before it says that the container has stopped.
 _DEATH_NOTICED_S = 1
-_NO_SHELL = re.compile("not found|no such file|permission denied|format error|unable to find user", re.I)
+# Narrow, since the engine's own faults also speak of missing files, and those must not be scored.
+_NO_SHELL = re.compile(r'exec:? "?(\S*/)?sh"?: |cat: not found|unable to find user|loading shared libraries')
 _NO_PIDS = re.compile("fork|resource temporarily unavailable|pthread_create", re.I)
 
 
@@ -111,8 +112,7 @@ class Container:
             self._exhausted = True
             self._restart()
             return 137
-        if _NO_SHELL.search(said):
-            raise Wrecked(f"the sandbox cannot run commands; it needs its user, sh and cat: {said}")
+        _check_shell(said)
         status = self._api.exec_inspect(process.id)["ExitCode"]
         if process.group is None or status is None:
             raise Unmeasured("sandbox", f"Docker lost track of a command: {said}")
@@ -145,14 +145,20 @@ class Container:
         execution = self._api.exec_create(self._name, argv, stdin=True, user="0", workdir="/")["Id"]
         output, overdue = Output(2000), after(_HOUSEKEEPING_S, lambda: False)
         with closing(Stream(self._api.exec_start(execution, socket=True))) as stream:
-            try:
+            with suppress(OSError):  # It failed to start, and says why.
                 stream.send(b"\n")
-            except OSError:
-                return None
             while not overdue() and (frames := stream.receive(1)) is not None:
                 for _, data in frames:
                     output.write(data)
         if self._api.exec_inspect(execution)["ExitCode"] == 0:
             return output.text()
-        self._exhausted = self._exhausted or bool(_NO_PIDS.search(output.text()))
+        if _NO_PIDS.search(output.text()):
+            self._exhausted = True
+        else:
+            _check_shell(output.last_words())
         return None
+
+
+def _check_shell(complaint: str) -> None:
+    if _NO_SHELL.search(complaint):
+        raise Wrecked(f"the sandbox cannot run commands; it needs its user, sh and cat: {complaint}")
