@@ -8,6 +8,7 @@ import socket
 import tarfile
 
 import httpx
+import psutil
 import pytest
 
 from runyard import BadInput, Client, Conflict, NotFound, Unavailable
@@ -293,7 +294,7 @@ def test_when_redis_nears_its_limit_submits_are_refused_and_running_work_finishe
     assert [row.outcome for row in cluster.results(sweep)] == ["pass"] * 5
 
 
-def test_serve_starts_its_own_redis_and_token_and_keeps_them_over_a_kill(own_cluster, task):
+def test_serve_starts_its_own_redis_and_token_and_keeps_them_over_a_kill_of_either(own_cluster, task):
     cluster = own_cluster(RUNYARD_REDIS_URL="", RUNYARD_TOKEN="", RUNYARD_SANDBOX="bubblewrap")
     token = (cluster.folder / "data/admin-token").read_text().strip()
     with Client(cluster.url, token, patience_s=60) as client:
@@ -302,6 +303,9 @@ def test_serve_starts_its_own_redis_and_token_and_keeps_them_over_a_kill(own_clu
             write_sweep(cluster.folder, [task()], {"a": f"sleep 1; {SOLVE}"}, repetitions=3)
         ).id
         until(lambda: client.status(sweep).counts.done)
+        (redis,) = psutil.Process(cluster.server.pid).children()
+        redis.kill()
+        until(lambda: client.status(sweep).counts.done > 1)
         cluster.server.kill()
         cluster.serve()
         assert client.wait(sweep).counts.passed == 3

@@ -10,6 +10,7 @@ from runyard_core.retry import Retry
 from runyard_core.store.requests import Amounts, Request
 from runyard_core.sweeps import Budget
 from runyard_core.usage import Usage
+from tests.rig.waiting import until
 
 
 @pytest.fixture
@@ -197,3 +198,13 @@ def test_errors_pause_a_model_only_once_several_runs_meet_them(rates, store, yar
     assert rates.reserve() == "granted"
     store.requests.trouble(Request("r", yard.start(), "s", "m"), 60, throttles=False)
     assert [rates.reserve(), rates.reserve(model="other")] == ["wait", "granted"]
+
+
+def test_a_cancelled_attempts_open_request_is_given_time_to_close(rates, store, yard):
+    rates.begin(max_sessions=1)
+    rates.reserve()
+    store.sweeps.close(rates.sweep, RunError(kind="cancelled"))
+    yard.submit(pool=["s"])
+    successor = yard.start()
+    assert rates.reserve(attempt=successor) == "wait"
+    until(lambda: rates.reserve(attempt=successor) == "granted")

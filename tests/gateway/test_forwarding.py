@@ -251,3 +251,15 @@ def test_a_key_that_the_provider_quotes_is_removed(caller, provider, store):
     seen = [agent.ask().text, str(agent.ledger.ending), str(store.fleet())]
     seen += [file.read_text() for file in agent.folder.iterdir()]
     assert all("[key]" in text and KEY not in text for text in seen)
+
+
+def test_while_redis_is_away_a_request_is_held_off_the_agents_clock(caller, provider, redis_server):
+    upstream = provider("Hello")
+    agent = caller(upstream)
+    redis_server.kill()
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(agent.ask)
+        until(lambda: agent.ledger.clock.wait_seconds > 0.5)
+        assert list(upstream.requests) == []
+        redis_server.start()
+        assert held.result().status_code == 200

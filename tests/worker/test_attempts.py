@@ -283,3 +283,8 @@ def test_humaneval_passes_the_reference_and_no_cheat(cluster, tmp_path):
         "oracle": "pass"
     }
     assert rows["oracle"].task == "Own/0"
+
+
+def test_files_too_large_to_read_are_flagged_and_the_work_is_still_graded(cluster, task):
+    row = cluster.one(task(), f"{SOLVE}; truncate -s 900G huge /logs/agent/huge")
+    assert (row.outcome, row.flags) == ("pass", ["logs_truncated", "workspace_truncated"])

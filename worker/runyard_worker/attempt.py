@@ -17,6 +17,7 @@ from runyard_core.settings import Settings
 from runyard_core.store import Store
 from runyard_core.store.attempts import Claim
 from runyard_core.tasks import harbor
+from runyard_core.usage import is_priced
 from runyard_worker.agents import agent_for, runs_in_sandbox
 from runyard_worker.clock import AgentClock
 from runyard_worker.disk import FULL_MB, short_of_disk
@@ -132,6 +133,10 @@ class Attempt:
         subscription = self._lease.patiently(self._host.store.subscriptions.all).get(name)
         if subscription is None or (key := subscription.key()) is None:
             raise Unmeasured("quota", f'this worker no longer holds the key of subscription "{name}"')
+        # Asked in any case, since loading the price table would otherwise hold up the first request.
+        priced = is_priced(self._model.model, subscription)
+        if not priced and (self._terms.limits.max_cost_usd or self._terms.budget.max_cost_usd):
+            raise Unmeasured("config", f'subscription "{name}" no longer has a price for {self._model.model}')
         return Grant(
             self._lease, self._model.model, name, subscription, key, self._terms.limits, sandbox.network
         )

@@ -1,6 +1,7 @@
 """The files that `runyard run` writes. They are a view of the store, and can always be made again."""
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,11 +35,12 @@ class Outputs:
         self._results, self._runs = out / "results.jsonl", out / "runs"
         self._last = 0
 
-    def begin(self) -> None:
-        """Drops whatever an earlier version of the sweep left that no longer holds."""
+    def rewrite(self) -> None:
+        """Drops whatever an interruption, or an earlier version of the sweep, left that no longer holds."""
         for name in _REPORTS:
             (self._out / name).unlink(missing_ok=True)
         self._runs.mkdir(exist_ok=True)
+        self._last = 0
         rows = self._arrived()
         for stale in {folder.name for folder in self._runs.iterdir() if folder.is_dir()} - {
             r.run_id for r in rows
@@ -55,8 +57,8 @@ class Outputs:
             self._save_artifacts(row)
 
     def finish(self) -> Report:
-        self.catch_up()
-        self._append(list(SweepRows(self._store, self._sweep).since("q0")))
+        self.rewrite()
+        self._append(SweepRows(self._store, self._sweep).since("q0"))
         report = self._client.report(self._sweep)
         self._replace(self._out / "report.json", render(report, "json"))
         self._replace(self._out / "report.md", render(report, "md"))
@@ -70,9 +72,9 @@ class Outputs:
             rows += [row for _, row in found]
         return rows
 
-    def _append(self, rows: list[ResultRow]) -> None:
+    def _append(self, rows: Iterable[ResultRow]) -> None:
         with self._results.open("a") as file:
-            file.write("".join(row_lines(rows, "jsonl")))
+            file.writelines(row_lines(rows, "jsonl"))
 
     def _save_artifacts(self, row: ResultRow) -> None:
         assert row.run_id

@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -15,8 +17,8 @@ from runyard_core.plan import short_digest
 from runyard_core.settings import Settings
 from runyard_core.store import Store
 
-# Its stdin closes however we die. Redis then shuts down in order, with its log flushed.
-_UNTIL_STDIN_CLOSES = 'exec 3<&0; { read -r _ <&3; kill $$; } >/dev/null 2>&1 & exec "$@" 3<&-'
+# Its stdin closes however we die. Redis, in a process group of its own, then shuts down with its log flushed.
+_UNTIL_STDIN_CLOSES = 'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" 3<&-'
 _START_PATIENCE_S = 300
 _NO_REDIS = """no Redis: RUNYARD_REDIS_URL is not set, no redis-server or valkey-server is on PATH, and {}.
 Install one: sudo apt install redis-server (Fedora: sudo dnf install valkey; macOS: brew install redis)"""
@@ -82,15 +84,31 @@ def _answers(url: str) -> bool:
 
 @contextmanager
 def _as_process(program: str, folder: StateFolder, lock: int) -> Iterator[Callable[[], bool]]:
-    with subprocess.Popen(
-        ["sh", "-c", _UNTIL_STDIN_CLOSES, "sh", program, "redis.conf"],
-        cwd=folder.path / "redis",
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        pass_fds=[lock],
-        start_new_session=True,
-    ) as process:
-        yield lambda: process.poll() is None
+    """A Redis that was killed is started again. One that ends by itself would only do so again."""
+    read_end, write_end = os.pipe()
+    ending = threading.Event()
+
+    def keep_up() -> None:
+        status = -signal.SIGKILL
+        while status < 0 and not ending.is_set():
+            status = subprocess.call(
+                ["sh", "-c", _UNTIL_STDIN_CLOSES, "sh", program, "redis.conf"],
+                cwd=folder.path / "redis",
+                stdin=read_end,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+
+    keeper = threading.Thread(target=keep_up, daemon=True)
+    keeper.start()
+    try:
+        yield keeper.is_alive
+    finally:
+        ending.set()
+        os.close(write_end)
+        keeper.join()
+        os.close(read_end)
 
 
 @contextmanager

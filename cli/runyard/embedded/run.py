@@ -69,7 +69,7 @@ def run(
             stack = _start(out, settings, slots, cleanup)
             sweep = _submit(stack, loaded, subscriptions)
         outputs = Outputs(out, stack.store, stack.client, sweep)
-        outputs.begin()
+        outputs.rewrite()
         try:
             cleanup.enter_context(running(Scheduler(stack.store).run))
             status = _follow(stack, sweep, outputs)

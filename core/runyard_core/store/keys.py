@@ -33,6 +33,7 @@ PATTERNS = {
     "subscriptions": "subscriptions",  # hash: name -> Subscription
     "tokens": "subscription:%s:tokens",  # set: ids of the runs in session
     "line": "subscription:%s:line",  # zset: ids of admitted runs without a token, by time
+    "closing": "subscription:%s:closing",  # string, briefly: a cancelled attempt may have a request open
     "gates": "subscription:%s:gates",  # hash: scope -> Gate
     "window": "subscription:%s:window:%s",  # zset a scope: request id, by when it stops counting
     "amounts": "subscription:%s:amounts:%s",  # hash a scope: what each request counts, and the sums

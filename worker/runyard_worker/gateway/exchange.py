@@ -7,8 +7,8 @@ import asyncio
 import random
 import secrets
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import TypeVar
 
@@ -117,8 +117,7 @@ class Exchange:
         while True:
             if ending := ledger.ending or ledger.limit_reached():
                 raise self._over(ending)
-            with ledger.clock.paused():
-                reservation = await self._patiently(reserve)
+            reservation = await self._patiently(reserve)
             wait_s = (reservation.wait_ms or 0) / 1000
             match reservation.answer:
                 case "granted" | "probe" if not self._grant.lease.in_doubt:
@@ -223,10 +222,15 @@ class Exchange:
             )
 
     async def _hold(self, seconds: float) -> None:
+        with self._off_the_clock():
+            await asyncio.sleep(seconds)
+
+    @contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
         started = time.monotonic()
         try:
             with self._ledger.clock.paused():
-                await asyncio.sleep(seconds)
+                yield
         finally:
             self._held_s += time.monotonic() - started
 
@@ -253,7 +257,8 @@ class Exchange:
 
     async def _patiently(self, call: Callable[[], Result]) -> Result:
         try:
-            return await asyncio.to_thread(self._grant.lease.patiently, call)
+            with self._off_the_clock():
+                return await asyncio.to_thread(self._grant.lease.patiently, call)
         except LeaseLost:
             raise self._over(Unmeasured("worker_lost", "the attempt lost its lease")) from None
 

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from runyard_worker.sandbox.shell import after, bash
 
 MAX_LOG_BYTES = 64 << 20
 MAX_LOG_FILES = 500
+_MAX_READ_BYTES = 1 << 30
 _MAX_REWARD_BYTES = 1 << 20
 
 
@@ -71,15 +73,26 @@ class Verifier:
 
     def _collect_logs(self) -> dict[str, bytes]:
         """Keeps the files under `/logs`, as far as the limits allow, and returns the reward files."""
+        # The second is for when the agent's own logs are too large to read past.
+        for top in ("", "verifier/"):
+            if (rewards := self._collect(top)) is not None:
+                return rewards
+            self.sandbox.flags.add("logs_truncated")
+        raise NoReward(f"/logs/verifier holds more than {_MAX_READ_BYTES >> 20} MiB")
+
+    def _collect(self, top: str) -> dict[str, bytes] | None:
         shutil.rmtree(self.artifacts / "logs", ignore_errors=True)
-        rewards, room, files = {}, MAX_LOG_BYTES, 0
-        for name, entry, content in entries(self.sandbox, "/logs"):
+        rewards, room, files, read = {}, MAX_LOG_BYTES, 0, 0
+        for inner, entry, content in entries(self.sandbox, f"/logs/{top}".rstrip("/")):
+            name, read = top + inner, read + entry.size + tarfile.BLOCKSIZE
+            if read > _MAX_READ_BYTES:
+                return None
             if content is None:
                 continue
             if name in ("verifier/reward.json", "verifier/reward.txt"):
                 content = io.BytesIO(content.read(_MAX_REWARD_BYTES))
                 rewards[name.removeprefix("verifier/")] = content.getvalue()
-            elif entry.size > room or files >= MAX_LOG_FILES or not name.isprintable() or len(name) > 200:
+            elif entry.size > room or files >= MAX_LOG_FILES or not _is_portable(name):
                 self.sandbox.flags.add("logs_truncated")
                 continue
             room, files = room - entry.size, files + 1
@@ -88,3 +101,8 @@ class Verifier:
             with file.open("wb") as out:
                 shutil.copyfileobj(content, out)
         return rewards
+
+
+def _is_portable(name: str) -> bool:
+    """Whether whoever downloads the artifacts will be able to unpack a file of this name."""
+    return name.isprintable() and len(name.encode()) <= 200 and name.count("/") < 32

@@ -38,6 +38,7 @@ for _, rates in pairs(limits) do
 end
 
 local next_ms = math.max(tonumber(pace.paused_until_ms or 0), (pace.last_ms or 0) + gap_ms())
+if config.max_sessions then next_ms = math.max(next_ms, now + call('PTTL', key('closing', a.subscription))) end
 if next_ms > now then return answer('wait', next_ms - now) end
 
 -- The request that has waited longest is the head, and the others leave room for it.

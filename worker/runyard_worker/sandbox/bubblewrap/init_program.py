@@ -26,6 +26,7 @@ from pathlib import Path
 from typing import Any
 
 PR_SET_DUMPABLE = 4
+MOST_PROCESSES = 2048
 reports: dict[int, int] = {}
 watched = select.poll()
 
@@ -39,6 +40,8 @@ def become(request: dict[str, Any], stdin: int, output: int) -> None:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
+        with contextlib.suppress(ValueError):  # The host's own limit is lower.
+            resource.setrlimit(resource.RLIMIT_NPROC, (MOST_PROCESSES,) * 2)
         if request.get("memory_mb"):
             resource.setrlimit(resource.RLIMIT_DATA, (request["memory_mb"] << 20,) * 2)
         if request.get("cpus"):

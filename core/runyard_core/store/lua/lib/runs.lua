@@ -1,5 +1,6 @@
 -- The steps of a run's life that several scripts share. A `run` is its hash, as a table.
 local DURATION_BOUNDS_S = {0.1, 0.5, 2, 10, 30, 120, 600, 1800, 7200}
+local CLOSING_MS = 1500
 local COUNT_OF = {pass = 'passed', fail = 'failed', unscored = 'unscored'}
 
 local function load_run(id)
@@ -113,6 +114,8 @@ local function release(run)
       call('HDEL', key('run', run.id), field)
       estimate = cjson.decode(estimate)
       charge(run, estimate.tokens, estimate.nanos)
+      -- A live worker needs a moment to hear of this and close the request. Its token's next holder waits.
+      if not a.if_lapsed then call('SET', key('closing', run.subscription), 1, 'PX', CLOSING_MS) end
     end
   end
   call('ZREM', key('leases'), run.id)
