@@ -44,9 +44,11 @@ def worker() -> None:
     settings = Settings.from_environment()
     deployment = Deployment.model_validate_json(_get(settings.url, "/v1/deployment", settings.token).content)
     with Store(settings.redis_url or deployment.redis_url, deployment.namespace) as store:
-        here = [worker for worker in store.fleet(sweep="").workers if worker.host == socket.gethostname()]
+        workers = store.fleet(sweep="").workers
+    # Its `host` is the engine's name, which other containers share. Its id begins with this one's.
+    here = [worker for worker in workers if worker.id.rpartition("-")[0] == socket.gethostname()]
     if not here:
-        raise RunyardError("no worker of this host is connected")
+        raise RunyardError("the worker is not connected")
     if all(worker.out_of_rotation for worker in here):
         raise RunyardError(f"the worker is out of rotation: {here[0].out_of_rotation}")
 

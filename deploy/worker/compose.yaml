@@ -9,7 +9,7 @@ services:
       dockerfile: deploy/Dockerfile
       args:
         BASE_IMAGE: ${RUNYARD_BASE_IMAGE:-python:3.12-slim-bookworm}
-    # It listens on no port. This gives it the host's name, and the host's local model servers.
+    # It listens on no port. This lets it reach model servers on the host's loopback.
     network_mode: host
     environment:
       RUNYARD_URL: ${RUNYARD_URL:?set it in deploy/worker/.env}
