@@ -25,6 +25,8 @@ class Consumer:
     ) -> None:
         self._queue = queue
         self._app = app = celery_app(store)
+        # Else any refusal from Redis, as in a failover or when it is out of memory, ends the consumer.
+        app.conf.broker_channel_error_retry = True
 
         @app.task(name=RUN_ATTEMPT, shared=False)
         def run_attempt(run: str, fence: int) -> None:

@@ -6,14 +6,16 @@ from runyard_core.results import RunError
 from runyard_core.settings import Settings
 from runyard_worker.disk import short_of_disk
 from runyard_worker.sandbox import Backend
+from runyard_worker.service import Service
 
 FAILURES_THAT_REST = 5
 REST_S = 60
+"""Or two leases, if that is shorter: the lease says how quickly a deployment wants to recover."""
 
 
 class Health:
-    def __init__(self, settings: Settings, backend: Backend) -> None:
-        self._settings, self._backend = settings, backend
+    def __init__(self, settings: Settings, backend: Backend, service: Service) -> None:
+        self._settings, self._backend, self._service = settings, backend, service
         self.draining = False
         self._pulse_at = time.monotonic()
         self._failing_tasks: set[str] = set()
@@ -32,14 +34,16 @@ class Health:
             self._failing_tasks.add(task)
             if len(self._failing_tasks) >= FAILURES_THAT_REST:
                 self._rest = (
-                    time.monotonic() + REST_S,
+                    time.monotonic() + min(REST_S, 2 * self._settings.lease_s),
                     f"attempt after attempt fails: {error.message[:200]}",
                 )
 
     def examine_host(self) -> None:
         """May be slow, so it is kept apart from the renewal of leases."""
         self._host_fault = (
-            short_of_disk(self._backend.folders, self._settings.min_free_disk_mb) or self._backend.fault()
+            short_of_disk(self._backend.folders, self._settings.min_free_disk_mb)
+            or self._backend.fault()
+            or self._service.fault()
         )
 
     def reason_to_rest(self) -> str | None:

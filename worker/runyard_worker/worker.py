@@ -18,6 +18,7 @@ from runyard_core.store import Store
 from runyard_core.store.attempts import AttemptId
 from runyard_worker.attempt import Attempt, Host
 from runyard_worker.consumer import Consumer
+from runyard_worker.disk import Scratch
 from runyard_worker.gateway import Gateway
 from runyard_worker.health import Health
 from runyard_worker.lease import Lease, LeaseLost
@@ -32,17 +33,20 @@ log = structlog.get_logger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, store: Store, service: Service, slots: int) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, deployment: str, service: Service, slots: int
+    ) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(2)}"
         self._settings, self._store, self._slots = settings, store, slots
         self._cleanup = ExitStack()
         settings.cache_dir.mkdir(parents=True, exist_ok=True)
-        backend = self._cleanup.enter_context(closing(choose_backend(settings, store.open())))
+        backend = self._cleanup.enter_context(closing(choose_backend(settings, deployment)))
+        self._scratch = self._cleanup.enter_context(closing(Scratch(deployment)))
         gateway = self._cleanup.enter_context(closing(Gateway(store, settings.provider_patience_s)))
         self._host = Host(
             settings, store, service, backend, gateway, Baselines(), TaskFolders(settings, service)
         )
-        self._health = Health(settings, backend)
+        self._health = Health(settings, backend, service)
         self._version = version("runyard")
         self._leases: dict[AttemptId, Lease] = {}
         self._renewing = threading.Lock()
@@ -54,9 +58,10 @@ class Worker:
     def run(self) -> None:
         """Returns once it has drained or abandoned its attempts."""
         with self._cleanup:
-            self._tidy()
+            with suppress(Unavailable):  # Redis has only just gone, and the chores will wait for it.
+                self._tidy()
+                self._renew()
             self._consumer.start()
-            self._renew()
             log.info("worker ready", worker=self.id, slots=self._slots, sandbox=self._host.backend.kind)
             # An outage of half a lease then still leaves time for a renewal.
             beat_s = min(self._settings.lease_s / 6, 1)
@@ -91,6 +96,7 @@ class Worker:
         with structlog.contextvars.bound_contextvars(sweep=lease.attempt.sweep, run=run, attempt=fence):
             try:
                 if claim := lease.patiently(lambda: self._store.attempts.claim(lease.attempt, nonce)):
+                    log.info("attempt started")
                     verdict = Attempt(self._host, claim, lease).run()
                     self._health.attempt_ended(lease.attempt.key.partition("-")[0], verdict.error)
                     log.info(
@@ -100,6 +106,9 @@ class Worker:
                     )
             except LeaseLost:
                 log.info("attempt given up: its run was taken away")
+            except Exception:
+                # Celery would log it without naming the run. The lease lapses, and the run is retried.
+                log.exception("the attempt failed unexpectedly")
             finally:
                 del self._leases[lease.attempt]
 
@@ -138,6 +147,7 @@ class Worker:
                 lease.lose()
 
     def _tidy(self) -> None:
+        self._scratch.remove_orphans()
         self._health.examine_host()
         with suppress(Unmeasured):  # The examination has noted an engine that does not answer.
             self._host.backend.remove_orphans(self._store.attempts.live)

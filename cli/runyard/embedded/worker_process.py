@@ -1,29 +1,53 @@
 """A worker as a process: `runyard worker` itself, and the one that `runyard run` starts."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
+
+import structlog
+import tenacity
+
+from runyard_core.errors import BadInput, Unavailable
+
+Result = TypeVar("Result")
+
+# A wrong address looks the same as a server that has yet to start, so the wait must end.
+_LEASES_TO_WAIT = 10
+_NO_USE_WAITING = re.compile(
+    r"CERTIFICATE_VERIFY_FAILED|WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE|Protocol Error"
+    r"|[Aa]uthentication required|invalid username-password|without any password"
+)
+
+log = structlog.get_logger(__name__)
 
 
 def run_worker(slots: int, *, until_stdin_closes: bool) -> None:
     """SIGTERM or Ctrl-C drains. A second one stops at once, and requeues the runs under way."""
-    from runyard.embedded.redis_server import open_store
     from runyard_core import logs
     from runyard_core.settings import Settings
+    from runyard_core.store import Store
     from runyard_worker.service import Service
     from runyard_worker.worker import Worker
 
     settings = Settings.from_environment()
     logs.configure(settings.log_level)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    # A parent starts its server first, so there one that does not answer has died.
+    patience_s = 0 if until_stdin_closes else _LEASES_TO_WAIT * settings.lease_s
     with closing(Service(settings)) as service:
-        deployment = service.deployment()
-        store = open_store(settings.redis_url or deployment.redis_url, deployment.namespace)
-        worker = Worker(settings, store, service, slots)
+        deployment = _once_up(service.deployment, patience_s)
+        store = Store(settings.redis_url or deployment.redis_url, deployment.namespace)
+        worker = Worker(
+            settings, store, _once_up(store.open, patience_s, "; check RUNYARD_REDIS_URL"), service, slots
+        )
 
         def stop(*_: object) -> None:
             (worker.abandon if worker.draining else worker.drain)()
@@ -41,13 +65,34 @@ def run_worker(slots: int, *, until_stdin_closes: bool) -> None:
     os._exit(0)
 
 
+def _once_up(ask: Callable[[], Result], patience_s: float, remedy: str = "") -> Result:
+    """Hosts and containers start in any order."""
+
+    def attempt() -> Result:
+        try:
+            return ask()
+        except Unavailable as error:
+            if _NO_USE_WAITING.search(str(error)):
+                raise BadInput(f"{error}{remedy}") from None
+            log.warning("waiting to join", error=f"{error}{remedy}")
+            raise Unavailable(f"{error}{remedy}") from error
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Unavailable),
+        wait=tenacity.wait_exponential(multiplier=0.25, max=5),
+        stop=tenacity.stop_before_delay(patience_s),
+        reraise=True,
+    )
+    return retrying(attempt)
+
+
 @contextmanager
 def child_worker(
-    slots: int, env: Mapping[str, str], log: Path, lock: int
+    slots: int, env: Mapping[str, str], log_file: Path, lock: int
 ) -> Iterator[subprocess.Popen[bytes]]:
     """It outlives even a SIGKILL of this process just long enough to remove its sandboxes."""
     with (
-        log.open("ab") as output,
+        log_file.open("ab") as output,
         subprocess.Popen(
             [sys.executable, "-P", "-m", "runyard", "worker", "--slots", str(slots), "--until-stdin-closes"],
             env={**os.environ, **env},
