@@ -1,0 +1,90 @@
+"""A sweep whose every outcome is known beforehand, and the provider that holds it to its limits."""
+
+import math
+from contextlib import ExitStack
+from itertools import product
+
+from runyard import Subscription
+from runyard.scripted import Script, ScriptedProvider
+from runyard_core.sweeps import Extension
+from tests.fleet.chaos.fleet import KEY_VARIABLE
+from tests.rig.tasks import write_task
+
+CONCURRENT, RPM = 6, 480
+TASKS, ARMS = [f"task-{number}" for number in range(5)], ["code", "tools"]
+
+_CELLS = len(TASKS) * len(ARMS)
+_REPLY_S = 0.4
+# Each fault may cost a run a retry, and a lost run starts again just in time for the next.
+_RETRIES = 10
+
+
+def expected(task, arm):
+    return "pass" if (TASKS.index(task) + ARMS.index(arm)) % 2 else "fail"
+
+
+class Workload:
+    """All its runs are in one lane, so a run that was lost is the next to be admitted."""
+
+    def __init__(self, fleet, runs):
+        self._fleet, self.repetitions = fleet, math.ceil(runs / _CELLS)
+
+    def __enter__(self):
+        script = {
+            "api_key": [host.key for host in self._fleet.hosts],
+            "limits": {"concurrent": CONCURRENT, "rpm": RPM},
+            "conversations": [_conversation(task, arm) for task, arm in product(TASKS, ARMS)],
+        }
+        with ExitStack() as stack:
+            self.provider = stack.enter_context(ScriptedProvider(Script.model_validate(script)))
+            self.sweep = self._submit()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def counts(self):
+        return self._fleet.client.status(self.sweep).counts
+
+    def keep_queued(self, runs):
+        if (missing := runs - self.counts().queued) > 0:
+            self.repetitions += math.ceil(missing / _CELLS)
+            self._fleet.client.extend(self.sweep, Extension(repetitions=self.repetitions))
+
+    def matrix(self):
+        return list(product(TASKS, ARMS, range(1, self.repetitions + 1)))
+
+    def _submit(self):
+        subscription = Subscription(
+            base_url=self.provider.url, api_key_env=KEY_VARIABLE, max_sessions=CONCURRENT, rpm=RPM
+        )
+        self._fleet.client.apply_subscriptions({"scripted": subscription})
+        check = '[ "$(cat answer)" = {} ] && reward=1 || reward=0; echo $reward > /logs/verifier/reward.txt'
+        tasks = [
+            write_task(
+                self._fleet.folder / "tasks" / name, instruction=f"Do {name}.\n", test=check.format(name)
+            )
+            for name in TASKS
+        ]
+        return self._fleet.submit(
+            tasks,
+            {arm: {"agent": arm} for arm in ARMS},
+            models={"scripted": {"model": "scripted", "subscriptions": ["scripted"]}},
+            repetitions=self.repetitions,
+            retries=_RETRIES,
+        )
+
+
+def _conversation(task, arm):
+    # It appends, so that a sandbox which two attempts had shared would fail.
+    command = f"echo {task if expected(task, arm) == 'pass' else 'wrong'} >> answer"
+    action = {
+        "code": {"text": f"```bash\n{command}\n```"},
+        "tools": {"tool_calls": [{"name": "shell", "arguments": {"command": command}}]},
+    }[arm]
+    return {
+        "prompt_contains": f"Do {task}.",
+        "tools": arm == "tools",
+        "replies": [reply | {"delay_s": _REPLY_S} for reply in (action, {"text": "Done."})],
+    }

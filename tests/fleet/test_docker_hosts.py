@@ -1,0 +1,79 @@
+"""A Docker engine that is crowded or slow, and a registry that throttles."""
+
+import threading
+from contextlib import suppress
+
+from docker.errors import NotFound
+
+from tests.fleet.loopback import serving
+from tests.fleet.reading import events
+from tests.fleet.registry import Registry
+from tests.fleet.slow_engine import SlowEngine
+from tests.rig.tasks import BUSYBOX, SOLVE
+from tests.rig.waiting import until
+
+
+def test_forty_runs_at_once_share_one_network_which_goes_with_the_worker(own_cluster, task, engine):
+    cluster = own_cluster()
+
+    def networks():
+        return engine.api.networks(filters={"label": cluster.label})
+
+    worker = cluster.worker(slots=40)
+    online = task(environment={"docker_image": BUSYBOX, "network_mode": "public"})
+    # Each agent waits at a pipe, which costs no CPU, until all forty are up.
+    sweep = cluster.submit(online, {"arm": f"mkfifo /gate; cat /gate; {SOLVE}"}, repetitions=40)
+    until(lambda: len(cluster.in_session(sweep)) == 40, 180)
+    (network,) = networks()
+    assert len(engine.api.inspect_network(network["Id"])["Containers"]) == 40
+    for container in cluster.containers():
+        opening = ["sh", "-c", "until [ -p /gate ]; do sleep 1; done; echo > /gate"]
+        engine.api.exec_start(engine.api.exec_create(container["Id"], opening), detach=True)
+
+    assert [(row.outcome, row.attempts) for row in cluster.results(sweep)] == [("pass", 1)] * 40
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert (cluster.containers(), networks()) == ([], [])
+
+
+def test_a_container_that_the_engine_makes_after_the_time_out_is_found_and_removed(
+    own_cluster, task, short_path
+):
+    cluster = own_cluster()
+    with SlowEngine(short_path / "docker.sock") as slow:
+        cluster.worker(DOCKER_HOST=slow.url, RUNYARD_DOCKER_TIMEOUT_S=4, RUNYARD_LEASE_S=9)
+        row = cluster.one(task(environment={"docker_image": BUSYBOX}), SOLVE, retries=10)
+        error = cluster.client.run(row.run_id).attempts[0].error
+        assert (row.outcome, error.kind) == ("pass", "sandbox")
+        assert error.message.startswith("Docker could not start the sandbox") and "timed out" in error.message
+
+        assert slow.release().startswith("HTTP/1.1 201 Created")
+        cluster.assert_nothing_left()
+
+
+def test_a_throttled_image_is_pulled_once_a_host_and_costs_no_run_an_attempt(own_cluster, task, engine):
+    cluster, registry = own_cluster(), Registry(engine.images.get(BUSYBOX), refusals=2)
+    all_waiting = threading.Event()
+
+    def respond(request):
+        all_waiting.wait(60)
+        registry.respond(request)
+
+    with serving(respond) as port:
+        image = f"127.0.0.1:{port}/throttled:latest"
+        try:
+            workers = cluster.workers(2, slots=5)
+            sweep = cluster.submit(task(environment={"docker_image": image}), {"arm": SOLVE}, repetitions=10)
+            until(lambda: sum(len(events(worker, "attempt started")) for worker in workers) == 10)
+            assert cluster.in_session(sweep) == []  # So no agent's clock is running.
+            all_waiting.set()
+
+            assert [(row.outcome, row.attempts) for row in cluster.results(sweep)] == [("pass", 1)] * 10
+            assert registry.answers.count(("latest", "GET", 429)) == 2
+            assert registry.answers.count((registry.config_digest, "GET", 200)) == 1
+            assert [e["image"] for worker in workers for e in events(worker, "providing image")] == [image]
+            cluster.assert_nothing_left()
+        finally:
+            all_waiting.set()
+            with suppress(NotFound):
+                engine.images.remove(image, force=True)
