@@ -27,9 +27,10 @@ def scraped(stack, query):
 @pytest.fixture(scope="module")
 def sweep(stack):
     until(lambda: scraped(stack, "count(runyard_redis_up == 1)") == [2], 120, 1)
-    assert documented_sweep(stack) == REPORTED
+    reported = documented_sweep(stack)
     with stack.client() as client:
         (status,) = client.sweeps()
+        assert reported == REPORTED, {str(row.error) for row in client.results(status.id)}
     return status.id
 
 
