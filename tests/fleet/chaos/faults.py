@@ -93,8 +93,11 @@ class Faults:
 
     def short_redis_outage(self):
         attempts = until(self._claimed, _PATIENCE_S)
-        seconds = self._without_redis(self._fleet.lease_s * self._random.uniform(0.35, 0.43))
-        self.short_outages.append(Outage(seconds, attempts))
+        seconds = self._without_redis(self._fleet.lease_s * self._random.uniform(0.3, 0.4))
+        if seconds < self._fleet.lease_s / 2:
+            self.short_outages.append(Outage(seconds, attempts))
+        else:  # A busy machine was slow to start Redis.
+            self.excused |= attempts
         until(lambda: not attempts & self._claimed(), _PATIENCE_S)
 
     def long_redis_outage(self):

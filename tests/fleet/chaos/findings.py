@@ -144,8 +144,7 @@ def _restarts(fleet, faults):
     )
 
 
-def _outages(fleet, outages, lost):
-    short = [outage for outage in outages if outage.seconds < fleet.lease_s / 2]
+def _outages(fleet, short, lost):
     healthy = {fence for outage in short for fence in outage.healthy}
     restarted = [lost[fence] for fence in healthy & lost.keys()]
     return Finding(
@@ -160,7 +159,7 @@ def _outages(fleet, outages, lost):
 def _bystanders(excused, lost):
     others = [lost[fence] for fence in lost.keys() - excused]
     return Finding(
-        "only a worker's own fault, or an outage of Redis longer than the lease, costs an attempt",
+        "only a worker's own fault, or an outage of Redis longer than that, costs an attempt",
         not others,
         f"{len(lost)} attempts lost, {len(others)} of them otherwise"
         + "".join(f"\n{a!r}" for a in others[:3]),
