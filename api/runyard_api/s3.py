@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import IO
 
@@ -33,13 +33,19 @@ class S3Blobs:
                 self._bucket.put(name, _chunks(first, content), chunk_size=_CHUNK_BYTES, max_concurrency=2)
 
     def open(self, name: str) -> IO[bytes] | None:
-        with self._faults():
+        """In ranges, since the client allows a whole request 30 s, however large the blob."""
+        with self._faults(), ExitStack() as unless_whole:
             try:
-                found = self._bucket.get(name)
+                first = self._bucket.get(name, options={"range": (0, _CHUNK_BYTES)})
             except FileNotFoundError:
                 return None
-            copy = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
-            copy.writelines(found.stream(_CHUNK_BYTES))
+            size, version = first.meta["size"], first.meta["e_tag"]
+            copy = unless_whole.enter_context(tempfile.TemporaryFile())
+            copy.write(first.bytes())
+            for start in range(_CHUNK_BYTES, size, _CHUNK_BYTES):
+                span = (start, start + _CHUNK_BYTES)
+                copy.write(self._bucket.get(name, options={"range": span, "if_match": version}).bytes())
+            unless_whole.pop_all()
         copy.seek(0)
         return copy
 
@@ -48,6 +54,7 @@ class S3Blobs:
             try:
                 self._bucket.head(name)
             except FileNotFoundError:
+                self.names(name)  # A missing bucket gives the same 404, and only a listing tells them apart.
                 return False
         return True
 
