@@ -28,18 +28,20 @@ def test_a_worker_that_fails_attempt_after_attempt_rests_and_tries_again(light_c
     (bwrap := programs / "bwrap").symlink_to(shutil.which("bwrap"))
     cluster = light_cluster()
     worker = cluster.worker(slots=1, RUNYARD_LEASE_S=3, PATH=f"{programs}:{os.environ['PATH']}")
-    bwrap.rename(programs / "away")
-    tasks = [task(f"task-{number}", instruction=f"Task {number}.") for number in range(6)]
-    sweep = cluster.submit(tasks, {"arm": SOLVE}, retries=20)
+    tasks = [task(f"task-{number}", instruction=f"Task {number}.") for number in range(5)]
 
-    reason = until(lambda: reason_to_rest(cluster, worker))
-    assert reason.startswith("attempt after attempt fails: ") and str(bwrap) in reason
-    (programs / "away").rename(bwrap)
-    assert [row.outcome for row in cluster.results(sweep)] == ["pass"] * 6
+    # At first it takes different tasks to show that the host is at fault. Later, one that has worked will do.
+    for chosen in (tasks, tasks[:1]):
+        bwrap.rename(programs / "away")
+        sweep = cluster.submit(chosen, {"arm": SOLVE}, repetitions=5 // len(chosen), retries=20)
+        reason = until(lambda: reason_to_rest(cluster, worker))
+        assert reason.startswith("attempt after attempt fails: ") and str(bwrap) in reason
+        (programs / "away").rename(bwrap)
+        assert [row.outcome for row in cluster.results(sweep)] == ["pass"] * 5
+        until(lambda: reason_to_rest(cluster, worker) == "")
     assert {event["error"]["kind"] for event in events(worker, "attempt ended") if event["error"]} == {
         "sandbox"
     }
-    assert reason_to_rest(cluster, worker) == ""
 
 
 def test_a_worker_that_is_cut_off_from_the_api_alone_rests_and_loses_nothing(light_cluster, task):

@@ -1,6 +1,7 @@
 """Whether a worker should be given new runs, so that one bad host cannot spend a sweep's retries."""
 
 import time
+from collections import deque
 
 from runyard_core.results import RunError
 from runyard_core.settings import Settings
@@ -18,7 +19,8 @@ class Health:
         self._settings, self._backend, self._service = settings, backend, service
         self.draining = False
         self._pulse_at = time.monotonic()
-        self._failing_tasks: set[str] = set()
+        self._proven_tasks: set[str] = set()
+        self._failing_tasks: deque[str] = deque(maxlen=FAILURES_THAT_REST)
         self._rest: tuple[float, str] = (0, "")
         self._host_fault: str | None = None
 
@@ -27,11 +29,13 @@ class Health:
         self._pulse_at = time.monotonic()
 
     def attempt_ended(self, task: str, error: RunError | None) -> None:
-        """Failures of several different tasks in a row point at the host rather than at a task."""
+        """Failures in a row point at the host if they are of different tasks, or of ones that worked here."""
         if error is None:
+            self._proven_tasks.add(task)
             self._failing_tasks.clear()
         elif error.kind == "sandbox":
-            self._failing_tasks.add(task)
+            if task in self._proven_tasks or task not in self._failing_tasks:
+                self._failing_tasks.append(task)
             if len(self._failing_tasks) >= FAILURES_THAT_REST:
                 self._rest = (
                     time.monotonic() + min(REST_S, 2 * self._settings.lease_s),
