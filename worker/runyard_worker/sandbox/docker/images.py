@@ -147,7 +147,8 @@ def _context_files(folder: Path) -> set[str]:
 
 def _as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     """The same image, whoever runs the worker and whatever their umask."""
-    return entry.replace(uid=0, gid=0, mode=0o755 if entry.mode & 0o100 else 0o644, deep=False)
+    entry.uid, entry.gid, entry.mode = 0, 0, 0o755 if entry.mode & 0o100 else 0o644
+    return entry
 
 
 def _follow(events: Iterator[Any], doing: str) -> None:
