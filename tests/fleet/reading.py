@@ -11,4 +11,5 @@ def events(process, name=None):
 
 def reason_to_rest(cluster, worker):
     """Empty if the worker is in rotation, and None if it is not announced at all."""
+    assert worker.poll() is None, f"the worker ended with status {worker.returncode}; see {worker.log}"
     return next((w.out_of_rotation or "" for w in cluster.client.workers() if w.id == worker.id), None)

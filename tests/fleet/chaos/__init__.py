@@ -9,7 +9,7 @@ from tests.fleet.chaos.workload import Workload
 
 
 def chaos(folder, *, seed, runs, lease_s, say=print):
-    """The sweep grows beyond `runs` if it would otherwise end before every kind of fault has struck."""
+    """The sweep grows beyond `runs` if it would otherwise end before one whole round of faults has struck."""
     with Fleet(folder, lease_s) as fleet, Workload(fleet, runs) as workload:
         faults = Faults(fleet, workload, random.Random(seed), say)
         faults.strike_until_the_end()

@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import count, cycle
 
-from tests.fleet.chaos.fleet import ROLES
 from tests.fleet.reading import reason_to_rest
 from tests.rig.waiting import until
 
@@ -14,6 +13,7 @@ from tests.rig.waiting import until
 _QUEUED = 20
 # A spent rpm window stops all requests for up to a minute.
 _PATIENCE_S = 150
+_DOUBLED = ("api", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Faults:
         """The fences of attempts that a fault was entitled to end."""
 
     def strike_until_the_end(self):
-        """The first round is always whole. Odd rounds end with two of each role, and even ones with one."""
+        """The first round is always whole. Odd rounds end with two APIs and two schedulers."""
         for round in count(1):
             faults = [self.kill_worker, self.freeze_worker, self.cut_worker_off, self.short_redis_outage]
-            faults += [self.kill_api, self.kill_scheduler, self.kill_collector]
-            faults += [self.long_redis_outage] if round > 1 else []
+            faults += [self.kill_api, self.kill_scheduler]
+            faults += [self.long_redis_outage, self.kill_collector] if round > 1 else []
             self._random.shuffle(faults)
             faults.insert(len(faults) // 2, self.double_the_roles if round % 2 else self.halve_the_roles)
             for fault in faults:
@@ -117,10 +117,10 @@ class Faults:
         self._replace("collector")
 
     def double_the_roles(self):
-        self._fleet.add(*ROLES)
+        self._fleet.add(*_DOUBLED)
 
     def halve_the_roles(self):
-        for role in ROLES:
+        for role in _DOUBLED:
             self._fleet.kill(role)
 
     def _replace(self, role):

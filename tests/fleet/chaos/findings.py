@@ -93,9 +93,9 @@ def _limits(requests, freezes):
 
 def _survivors(fleet, faults):
     workers = [host.worker for host in fleet.hosts]
-    resting = _settled(lambda: [worker.id for worker in workers if reason_to_rest(fleet, worker) != ""])
     servers = [process for processes in fleet.roles.values() for process in processes]
-    dead = [process.log.name for process in servers + workers if process.poll() is not None]
+    dead = {p.log.name: p.returncode for p in servers + workers if p.poll() is not None}
+    resting = _settled(lambda: [w.id for w in workers if w.poll() is None and reason_to_rest(fleet, w) != ""])
     tracebacks = [event for process in fleet.processes for event in events(process) if "exception" in event]
     return Finding(
         "every process that was not killed goes on working, and logs no traceback",

@@ -36,7 +36,7 @@ class Host:
 
 class Fleet(Cluster):
     def __init__(self, folder, lease_s):
-        super().__init__(folder, RUNYARD_LEASE_S=lease_s)
+        super().__init__(folder, RUNYARD_LEASE_S=lease_s, PYTHONFAULTHANDLER=1)
         self.lease_s, self.roles = lease_s, {role: [] for role in ROLES}
         self._api_ports, self._links = [], ExitStack()
         self.url = f"http://127.0.0.1:{self._link(self._api_ports).port}"
