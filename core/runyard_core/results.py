@@ -59,6 +59,9 @@ class Verdict(BaseModel):
     isolation: str | None = None
     flags: list[str] = []
     phases: int | None = None
+    first_outcome: Literal["pass", "fail"] | None = Field(
+        None, description="Of the first phase, with continuation."
+    )
     units: UnitCounts | None = None
     regressions: int | None = None
     gold_grade: str | None = None
