@@ -1,7 +1,7 @@
 """The summary of one arm with one model."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import fsum
 from statistics import fmean, mean
 
@@ -11,15 +11,18 @@ from runyard_collector.report import ArmSummary, Side
 from runyard_core.results import ResultRow
 
 SCRIPTED_FLAG = "scripted"
+DIAGNOSTIC_FLAG = "diagnostic_feedback"
 
 
-def summarise_arm(side: Side, cells: list[Cell]) -> ArmSummary:
+def summarise_arm(side: Side, cells: list[Cell], *, diagnostic_feedback: bool) -> ArmSummary:
     scored = [row for cell in cells for row in cell.scored]
     unscored = [row for cell in cells for row in cell.unscored]
     rows = scored + unscored
     passes = sum(cell.passes for cell in cells)
     rates = [cell.pass_rate for cell in cells if cell.scored]
     interval = rate_interval(rates) if rates else None
+    continued = any(row.first_outcome for row in rows)
+    phased = any(row.phases is not None for row in rows)
     return ArmSummary(
         arm=side.arm,
         model=side.model,
@@ -33,6 +36,9 @@ def summarise_arm(side: Side, cells: list[Cell]) -> ArmSummary:
         ci_low=interval.low if interval else None,
         ci_high=interval.high if interval else None,
         pass_rate_with_grader_errors=_rate_with_grader_errors(cells),
+        first_try_pass_rate=_mean_over_tasks(cells, _passed_first_try) if continued else None,
+        mean_phases=_mean_over_tasks(cells, _phases) if phased else None,
+        diagnostic_feedback=diagnostic_feedback,
         false_successes=count_false_successes(scored),
         mean_reward=_mean_reward(cells),
         input_tokens=_tokens(row.input_tokens for row in scored),
@@ -57,6 +63,20 @@ def _rate_with_grader_errors(cells: list[Cell]) -> float | None:
         if (counted := len(cell.scored) + sum(_cause(row) == "grader" for row in cell.unscored))
     ]
     return fmean(rates) if rates else None
+
+
+def _passed_first_try(row: ResultRow) -> bool:
+    return (row.first_outcome or row.outcome) == "pass"
+
+
+def _phases(row: ResultRow) -> int:
+    # A task can switch continuation on for itself, so an arm may have runs with it and without.
+    return 1 if row.phases is None else row.phases
+
+
+def _mean_over_tasks(cells: list[Cell], measure: Callable[[ResultRow], float]) -> float | None:
+    means = [fmean(map(measure, cell.scored)) for cell in cells if cell.scored]
+    return fmean(means) if means else None
 
 
 def _mean_reward(cells: list[Cell]) -> float | None:

@@ -8,12 +8,17 @@ from runyard_collector.inference import ALPHA, difference_interval, holm, paired
 from runyard_collector.report import Comparison, Side
 
 
-def compare_sides(sides: dict[Side, list[Cell]]) -> list[Comparison]:
-    """Arms within a model first, then models within an arm and arms that have no model."""
+def compare_sides(sides: dict[Side, list[Cell]], diagnosed: set[str]) -> list[Comparison]:
+    """Arms within a model first, then models within an arm and arms that have no model.
+
+    `diagnosed` names the arms that had diagnostic feedback.
+    """
     rates = {side: {c.task: c.pass_rate for c in cells if c.scored} for side, cells in sides.items()}
-    pairs = [(a, b) for a, b in combinations(sides, 2) if _comparable(a, b)]
+    pairs = [(a, b) for a, b in combinations(sides, 2) if _differ_in_one_way(a, b)]
     pairs.sort(key=lambda pair: (pair[0].model != pair[1].model, pair[0].arm != pair[1].arm))
-    comparisons = [_compare(a, b, rates) for a, b in pairs]
+    comparisons = [
+        _compare(a, b, rates, comparable=(a.arm in diagnosed) == (b.arm in diagnosed)) for a, b in pairs
+    ]
 
     tested = [(c, c.p_value, c.difference or 0) for c in comparisons if c.p_value is not None]
     adjusted = holm([p_value for _, p_value, _ in tested])
@@ -24,25 +29,26 @@ def compare_sides(sides: dict[Side, list[Cell]]) -> list[Comparison]:
     return comparisons
 
 
-def _comparable(a: Side, b: Side) -> bool:
+def _differ_in_one_way(a: Side, b: Side) -> bool:
     """A difference between two arms on two models could be due to either."""
     return a.arm == b.arm or a.model == b.model or a.model is None or b.model is None
 
 
-def _compare(a: Side, b: Side, rates: dict[Side, dict[str, float]]) -> Comparison:
+def _compare(a: Side, b: Side, rates: dict[Side, dict[str, float]], *, comparable: bool) -> Comparison:
     of_a, of_b = rates[a], rates[b]
     differences = [rate - of_b[task] for task, rate in of_a.items() if task in of_b]
     if not differences:
-        return Comparison(a=a, b=b, tasks=0)
+        return Comparison(a=a, b=b, tasks=0, comparable=comparable)
     interval = difference_interval(differences)
-    test = paired_test(differences)
+    test = paired_test(differences) if comparable else None
     return Comparison(
         a=a,
         b=b,
         tasks=len(differences),
+        comparable=comparable,
         difference=fmean(differences),
         ci_low=interval.low,
         ci_high=interval.high,
-        p_value=test.p_value,
-        test=test.name,
+        p_value=test.p_value if test else None,
+        test=test.name if test else None,
     )

@@ -64,6 +64,14 @@ def side(of: Side | ArmSummary | CellScore) -> str:
     return of.arm if of.model is None else f"{of.arm} / {of.model}"
 
 
+def arm_label(arm: ArmSummary) -> str:
+    return f"{side(arm)} (diagnostic feedback)" if arm.diagnostic_feedback else side(arm)
+
+
+def continued_arms(report: Report) -> list[ArmSummary]:
+    return [arm for arm in report.arms if arm.first_try_pass_rate is not None]
+
+
 def extent(report: Report) -> str:
     runs = plural(report.runs, "run")
     if report.partial and report.total is not None:
@@ -72,8 +80,10 @@ def extent(report: Report) -> str:
 
 
 def conclusion(report: Report) -> str:
-    tested = [comparison for comparison in report.comparisons if comparison.tasks]
+    tested = [comparison for comparison in report.comparisons if comparison.p_value is not None]
     decided = sum(comparison.better is not None for comparison in tested)
+    if not tested and not all(comparison.comparable for comparison in report.comparisons):
+        return "The arms had different feedback, and are not comparable."
     if not tested:
         return "There is nothing to compare."
     if not decided:
@@ -82,6 +92,8 @@ def conclusion(report: Report) -> str:
 
 
 def comparison_verdict(comparison: Comparison) -> str:
+    if not comparison.comparable:
+        return "not comparable"
     if comparison.better:
         return f"{side(comparison.better)} is better"
     return "undecided" if comparison.tasks else "no shared task"

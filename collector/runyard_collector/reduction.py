@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from runyard_collector.arms import SCRIPTED_FLAG, summarise_arm
+from runyard_collector.arms import DIAGNOSTIC_FLAG, SCRIPTED_FLAG, summarise_arm
 from runyard_collector.buckets import judge_buckets
 from runyard_collector.cells import by_side, group_cells
 from runyard_collector.comparisons import compare_sides
@@ -26,6 +26,7 @@ def build_report(
     sides = by_side(cells)
     scoreboard = score_cells(cells)
     digests = _task_digests(results)
+    diagnosed = {row.arm for row in results if DIAGNOSTIC_FLAG in row.flags}
     report = Report(
         name=name,
         notes=[],
@@ -34,8 +35,11 @@ def build_report(
         partial=total is not None and len(results) < total,
         unscored=sum(len(cell.unscored) for cell in cells),
         tasks=len({cell.task for cell in cells}),
-        arms=[summarise_arm(side, its_cells) for side, its_cells in sides.items()],
-        comparisons=compare_sides(sides),
+        arms=[
+            summarise_arm(side, its_cells, diagnostic_feedback=side.arm in diagnosed)
+            for side, its_cells in sides.items()
+        ],
+        comparisons=compare_sides(sides, diagnosed),
         scoreboard=scoreboard,
         buckets=judge_buckets(scoreboard),
         provenance=_complete(provenance or Provenance(), results, digests),

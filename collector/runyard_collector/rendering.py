@@ -7,7 +7,7 @@ from typing import Literal
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from runyard_collector import formatting
-from runyard_collector.notes import SCRIPTED
+from runyard_collector.notes import warnings
 from runyard_collector.report import Report
 
 # An underscore inside a word is plain text. The last alternatives are what GitHub would turn into links.
@@ -18,11 +18,12 @@ def render(report: Report, format: Literal["json", "md", "html"]) -> str:
     if format == "json":
         return report.model_dump_json(indent=2) + "\n"
     template = _environment(format).get_template(f"report.{format}.jinja")
+    banners = warnings(report)
     return template.render(
         report=report,
         show=formatting,
-        scripted_note=SCRIPTED,
-        notes=[note for note in report.notes if note != SCRIPTED],
+        banners=banners,
+        notes=[note for note in report.notes if note not in banners],
         scoreboard=report.scoreboard if any(cell.score is not None for cell in report.scoreboard) else [],
     )
 

@@ -41,6 +41,13 @@ class ArmSummary(BaseModel):
     ci_low: float | None
     ci_high: float | None
     pass_rate_with_grader_errors: float | None = Field(description="With `grader` errors as failures.")
+    first_try_pass_rate: float | None = Field(
+        default=None, description="As `pass_rate`, by each run's first phase. Null without continuation."
+    )
+    mean_phases: float | None = None
+    diagnostic_feedback: bool = Field(
+        default=False, description="The agent was shown the output of the checks between phases."
+    )
     false_successes: int | None
     mean_reward: float | None
     input_tokens: int | None
@@ -65,6 +72,9 @@ class Comparison(BaseModel):
     a: Side
     b: Side
     tasks: int
+    comparable: bool = Field(
+        default=True, description="False if only one side had diagnostic feedback. It is then not tested."
+    )
     difference: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None

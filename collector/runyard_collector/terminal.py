@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from runyard_collector import formatting as show
-from runyard_collector.notes import SCRIPTED
+from runyard_collector.notes import warnings
 from runyard_collector.report import ArmSummary, Bucket, Comparison, Report
 
 _MOST_COMPARISONS = 10
@@ -16,16 +16,18 @@ def summary(report: Report) -> RenderableType:
     parts: list[RenderableType] = [
         Text.assemble(_text(report.name or "Sweep", "bold"), f": {show.extent(report)}")
     ]
-    if report.provenance.scripted:
-        parts.append(_text(SCRIPTED, "bold yellow"))
+    banners = warnings(report)
+    parts += [_text(banner, "bold yellow") for banner in banners]
     if report.arms:
         parts += ["", _arms(report.arms)]
+    if continued := show.continued_arms(report):
+        parts += ["", _continuation(continued)]
     if report.comparisons:
         parts += ["", _comparisons(report.comparisons)]
     if report.buckets:
         parts += ["", _buckets(report.buckets)]
     closing = [_text(show.conclusion(report), "bold")] if report.comparisons else []
-    closing += [_text(note, "yellow") for note in report.notes if note != SCRIPTED]
+    closing += [_text(note, "yellow") for note in report.notes if note not in banners]
     if closing:
         parts += ["", *closing]
     return Group(*parts)
@@ -38,13 +40,25 @@ def _arms(arms: list[ArmSummary]) -> Table:
     )
     for arm in arms:
         table.add_row(
-            _text(show.side(arm)),
+            _text(show.arm_label(arm)),
             _text(f"{arm.passes}/{arm.passes + arm.failures}"),
             _text(show.percent(arm.pass_rate), "bold"),
             _text(show.rate_range(arm)),
             _text(show.figure(arm, "false_successes")),
             _text(str(arm.unscored), "yellow" if arm.unscored else ""),
             _text(show.figure(arm, "cost_usd")),
+        )
+    return table
+
+
+def _continuation(arms: list[ArmSummary]) -> Table:
+    table = _table(["With continuation"], ["First-try\npass rate", "Final\npass rate", "Mean\nphases"])
+    for arm in arms:
+        table.add_row(
+            _text(show.arm_label(arm)),
+            _text(show.percent(arm.first_try_pass_rate), "bold"),
+            _text(show.percent(arm.pass_rate), "bold"),
+            _text(show.number(arm.mean_phases, 2)),
         )
     return table
 
@@ -61,7 +75,9 @@ def _comparisons(comparisons: list[Comparison]) -> Table:
             _text(show.points(comparison.difference), "bold"),
             _text(show.difference_range(comparison)),
             _text(show.p_value(comparison.p_value)),
-            _text(show.p_value(comparison.p_adjusted)),
+            _text(show.p_value(comparison.p_adjusted))
+            if comparison.comparable
+            else Text("not\ncomparable", style="bold yellow"),
         )
     if hidden := len(comparisons) - len(shown):
         table.caption = _text(f"The full report has {hidden} more.", "dim")
