@@ -44,6 +44,21 @@ def cluster(_shared_cluster):
     _shared_cluster.assert_nothing_left()
 
 
+@pytest.fixture(scope="session")
+def _shared_light_cluster(tmp_path_factory):
+    settings = {"RUNYARD_SANDBOX": "bubblewrap", "RUNYARD_PROVIDER_PATIENCE_S": 1}
+    with Cluster(tmp_path_factory.mktemp("light"), **settings) as cluster:
+        cluster.worker(slots=4)
+        yield cluster
+
+
+@pytest.fixture
+def light_cluster(_shared_light_cluster):
+    """The same with bubblewrap, for tests in which the back end is not the point."""
+    yield _shared_light_cluster
+    _shared_light_cluster.assert_nothing_left()
+
+
 @pytest.fixture
 def own_cluster(tmp_path):
     """Makes a server without workers, for a test that starts its own or breaks things."""

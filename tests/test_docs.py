@@ -23,7 +23,9 @@ def example(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
 
 
-@pytest.mark.parametrize(("page", "runs"), [("README.md", 9), ("docs/sweeps.md", 15)])
+@pytest.mark.parametrize(
+    ("page", "runs"), [("README.md", 9), ("docs/sweeps.md", 15), ("docs/sessions.md", 3)]
+)
 def test_a_sweep_file_is_valid(tmp_path, task, page, runs):
     task()
     (tmp_path / "defensive.md").write_text("Be careful.")

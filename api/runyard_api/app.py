@@ -7,7 +7,7 @@ from fastapi import APIRouter, FastAPI
 
 from runyard_api.bodies import BoundedBodies
 from runyard_api.problems import DOCUMENTED, ProblemDetails, answer_with_problems
-from runyard_api.routes import exports, fleet, results, runs, subscriptions, sweeps, tasks
+from runyard_api.routes import exports, fleet, oversight, results, runs, subscriptions, sweeps, tasks
 from runyard_api.services import Services, Using
 
 health = APIRouter(tags=["health"])
@@ -49,6 +49,6 @@ def create_app(services: Services) -> FastAPI:
     answer_with_problems(app)
     app.include_router(health)
     app.include_router(health, prefix="/v1", include_in_schema=False)
-    for module in (tasks, exports, sweeps, results, runs, subscriptions, fleet):
+    for module in (tasks, exports, sweeps, results, runs, oversight, subscriptions, fleet):
         app.include_router(module.router, prefix="/v1")
     return app

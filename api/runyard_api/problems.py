@@ -77,7 +77,7 @@ def answer_with_problems(app: FastAPI) -> None:
 def _in_plain_words(error: Mapping[str, Any]) -> Mapping[str, Any]:
     if error["type"] == "json_invalid":
         return {
-            **error,
+            "type": "",
             "loc": (),
             "msg": f"the body is not JSON: {error['ctx']['error']} at {error['loc'][-1]}",
         }

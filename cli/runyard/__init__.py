@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from runyard_core.sweeps import Budget as Budget
     from runyard_core.sweeps import Extension as Extension
     from runyard_core.sweeps import Sweep as Sweep
+    from runyard_worker.agents.plugin import AgentSession as AgentSession
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -30,6 +31,7 @@ _HOMES = {
     "runyard_core.results": ["ResultRow"],
     "runyard_core.subscriptions": ["Subscription"],
     "runyard_core.sweeps": ["Budget", "Extension", "Sweep"],
+    "runyard_worker.agents.plugin": ["AgentSession"],
 }
 
 

@@ -19,13 +19,17 @@ from runyard_collector.report import Report
 from runyard_core.errors import BadInput, Conflict, NotFound, Problem, RunyardError, Unavailable
 from runyard_core.fleet import WorkerState
 from runyard_core.resources import (
+    Decision,
     Digests,
     Finding,
+    LiveLog,
     NewToken,
     Page,
     Preview,
     Role,
     RunDetail,
+    RunUnderway,
+    Steering,
     Submission,
     SubscriptionStatus,
     SweepStatus,
@@ -158,6 +162,23 @@ class Client:
             file.seek(0)
             Path(folder).mkdir(parents=True, exist_ok=True)
             bundle.unpack(file, Path(folder))
+
+    # Sessions under way
+
+    def runs(self, id: str) -> list[RunUnderway]:
+        return list(self._pages(Page[RunUnderway], f"{_sweep(id)}/runs"))
+
+    def steer(self, id: str, message: str) -> None:
+        """`id` is a run's, or a sweep's."""
+        path = f"/runs/{_part(id)}" if "." in id else _sweep(id)
+        self._request("POST", f"{path}/steer", Steering.model_construct(message=message))
+
+    def decide(self, run_id: str, *, approve: bool, reason: str = "", approval_id: str | None = None) -> None:
+        decision = Decision.model_construct(approve=approve, reason=reason, id=approval_id)
+        self._request("POST", f"/runs/{_part(run_id)}/approval", decision)
+
+    def live_log(self, run_id: str, cursor: str = "0-0") -> LiveLog:
+        return self._call(LiveLog, "GET", f"/runs/{_part(run_id)}/log", params={"cursor": cursor})
 
     # Tasks
 

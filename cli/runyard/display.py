@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from runyard_collector.formatting import printable
+from runyard_collector.formatting import plural, printable
 from runyard_collector.report import Report
 from runyard_collector.terminal import summary
 from runyard_core.resources import Preview, SweepStatus
@@ -27,6 +27,11 @@ _CAUSES_SHOWN = 5
 
 def note(message: str) -> None:
     _err.print(message, soft_wrap=True)
+
+
+def said(text: str) -> None:
+    """An agent's own words, which must not be able to drive the terminal."""
+    print("".join(c if c.isprintable() or c in "\n\t" else "" for c in text), end="", flush=True)
 
 
 def warnings(messages: Iterable[str]) -> None:
@@ -47,22 +52,19 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def preview(planned: Preview) -> None:
     warnings(planned.warnings)
     names = ", ".join(planned.tasks[:8]) + (", ..." if planned.tasks[8:] else "")
-    _out.print(
-        printable(f"{len(planned.tasks)} tasks ({names}), {planned.repetitions} repetitions\n"),
-        soft_wrap=True,
-    )
+    matrix = f"{plural(len(planned.tasks), 'task')} ({names}), {plural(planned.repetitions, 'repetition')}"
+    _out.print(f"{printable(matrix)}\n", soft_wrap=True)
+    least = _duration(planned.least_seconds)
     table(["arm", "model", "runs"], [(row.arm, row.model, row.runs) for row in planned.matrix])
-    _out.print(
-        f"\n{planned.total} runs. Least time that the limits allow: {_duration(planned.least_seconds)}"
-    )
+    _out.print(f"\n{plural(planned.total, 'run')}. Least time that the limits allow: {least}")
     for pool in planned.pools:
         bounds = [f"rpm: {_duration(pool.least_seconds)} at one request a run"] * bool(pool.least_seconds)
         bounds += [f"max_sessions: {pool.session_rounds} sessions in a row"] * (pool.session_rounds > 1)
         if pool.tokens_a_minute:
             seconds = pool.runs * 10_000 / pool.tokens_a_minute * 60
             bounds.append(f"tpm: {_duration(seconds)} for each 10,000 tokens a run")
-        line = (
-            f"  {', '.join(pool.subscriptions)} ({pool.runs} runs): {'; '.join(bounds) or 'no limit binds'}"
+        line = f"  {', '.join(pool.subscriptions)} ({plural(pool.runs, 'run')}): " + (
+            "; ".join(bounds) or "no limit binds"
         )
         _out.print(printable(line), soft_wrap=True)
 
@@ -98,6 +100,11 @@ def progress() -> Iterator[Callable[[SweepStatus], None]]:
 def outcome(report: Report, sweep: SweepStatus, rows: Iterable[ResultRow]) -> None:
     """`rows` is read only if some are unscored."""
     _out.print(summary(report))
+    warnings(
+        f'the provider rejected requests in {plural(count, "run")} of arm "{arm.arm}"; see their transcripts'
+        for arm in report.arms
+        if (count := arm.flags.get("request_rejected"))
+    )
     errors = (row.error for row in (rows if sweep.counts.unscored else ()) if row.error)
     for (kind, message), count in Counter((e.kind, e.message) for e in errors).most_common(_CAUSES_SHOWN):
         note(printable(f"{count} unscored, {kind}: {' '.join(message.split())}"))
@@ -122,11 +129,8 @@ class _PlainProgress:
 
     def __call__(self, sweep: SweepStatus) -> None:
         reason = f" ({sweep.reason})" if sweep.reason else ""
-        if (
-            sweep.is_over
-            or reason != self._reason
-            or time.monotonic() - self._shown_at > _PLAIN_PROGRESS_EVERY_S
-        ):
+        is_news = sweep.state != "running" and reason != self._reason
+        if sweep.is_over or is_news or time.monotonic() - self._shown_at > _PLAIN_PROGRESS_EVERY_S:
             self._shown_at, self._reason = time.monotonic(), reason
             note(printable(f"{sweep.name}: {status_line(sweep)}{reason}"))
 

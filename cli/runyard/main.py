@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from runyard.commands import fleet, local, services, sweeps
+from runyard.commands import fleet, local, services, sessions, sweeps
 from runyard_core.errors import BadInput, RunyardError
 
 _PROBLEMS_SHOWN = 20
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (local, sweeps, services, fleet):
+for group in (local, sweeps, sessions, services, fleet):
     app.add_typer(group.app)
 
 

@@ -1,5 +1,7 @@
 """A sweep's status: its counts, and the reason for any wait."""
 
+from collections.abc import Iterator
+
 from runyard_core.fleet import Fleet
 from runyard_core.plan import Plan
 from runyard_core.resources import Counts, SweepState, SweepStatus
@@ -21,7 +23,9 @@ def status_of(store: Store, sweep: str, fleet: Fleet | None = None) -> SweepStat
     until = None
     if record.state == "running":
         plan = store.sweeps.plan(sweep, record.revision)
-        obstacles, can_go_on = _obstacles(sweep, plan, fleet or store.fleet(sweep))
+        fleet = fleet or store.fleet(sweep)
+        obstacles, can_go_on = _obstacles(sweep, plan, fleet)
+        reason = "; ".join(_limits_that_bind(plan, fleet, queued=_counts(record).queued > 0)) or None
         if obstacles:
             wait = together(obstacles)
             reason, until = wait.reason, moment(wait.until_ms) if wait.until_ms else None
@@ -67,3 +71,12 @@ def _obstacles(sweep: str, plan: Plan, fleet: Fleet) -> tuple[list[Obstacle], bo
     ]
     obstacles = [item for item in found if isinstance(item, Obstacle)]
     return obstacles, any(not isinstance(item, Obstacle) or item.hopeless for item in found)
+
+
+def _limits_that_bind(plan: Plan, fleet: Fleet, *, queued: bool) -> Iterator[str]:
+    pooled = {name for model in plan.terms.models.values() for name in model.subscriptions}
+    for name in sorted(pooled & fleet.subscriptions.keys()):
+        state = fleet.subscriptions[name]
+        is_full = queued and state.sessions >= (state.config.max_sessions or float("inf"))
+        if limit := state.held_by or (is_full and "max_sessions"):
+            yield f'waiting for subscription "{name}": {limit}'

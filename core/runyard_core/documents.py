@@ -25,6 +25,9 @@ _PLAIN_WORDS = {
     "model_attributes_type": "expected a mapping of keys to values",
     "dict_type": "expected a mapping of keys to values",
     "list_type": "expected a list, such as [a, b]",
+    "int_parsing": "expected a plain whole number, such as 1000000",
+    "float_parsing": "expected a plain number, such as 2.5",
+    "json_invalid": "not valid JSON; expected one whole object on each line",
     "string_type": "expected text",
 }
 
@@ -87,8 +90,7 @@ class Document:
             wanted_text = [e["loc"] for e in error.errors() if e["type"] == "string_type"]
             if any([self._respell(location) for location in wanted_text]):  # noqa: C419 (all must run)
                 return self.parse(model)
-            with self.locating():
-                raise BadInput(*problems_of(error.errors())) from None
+            raise BadInput(*map(self.locate, problems_of(error.errors()))) from None
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -96,7 +98,7 @@ class Document:
         try:
             yield
         except BadInput as error:
-            raise type(error)(*map(self.locate, error.problems)) from None
+            raise type(error)(*(self.locate(p) if p.location else p for p in error.problems)) from None
 
     def locate(self, problem: Problem) -> Problem:
         if problem.source:

@@ -46,6 +46,6 @@ class Unavailable(RunyardError):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The remedy for a name that is not among `known`."""
     names = sorted(known)
-    if close := get_close_matches(word, names, n=1):
+    if close := get_close_matches(word, names, n=1, cutoff=0.65):
         return f'did you mean "{close[0]}"?'
     return f"choose from {', '.join(names)}" if names else "none is defined"

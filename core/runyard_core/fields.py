@@ -9,16 +9,18 @@ from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 from runyard_core.errors import suggestion
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+(?:\.\d+)?) ?([a-z]+) ?"
 _YEAR_S = 365 * 86400
 
 
 def _duration(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError('expected seconds, or a duration such as "10m"')
-    if isinstance(value, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]+)", value.strip())):
-        if match[2] not in _SECONDS_IN:
-            raise ValueError(f'unknown unit "{match[2]}"; use s, m, h or d')
-        return float(match[1]) * _SECONDS_IN[match[2]]
+    if isinstance(value, str) and re.fullmatch(f"({_AMOUNT})+", value.strip()):
+        amounts = re.findall(_AMOUNT, value)
+        if unknown := [unit for _, unit in amounts if unit not in _SECONDS_IN]:
+            raise ValueError(f'unknown unit "{unknown[0]}"; use s, m, h or d')
+        return sum(float(number) * _SECONDS_IN[unit] for number, unit in amounts)
     return value
 
 

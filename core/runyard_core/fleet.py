@@ -59,6 +59,8 @@ class InLine(BaseModel):
     run: str
     fence: int
     worker: str
+    midway: bool = False
+    """It has begun its session, and must not be displaced."""
 
 
 class SubscriptionState(BaseModel):
@@ -66,6 +68,8 @@ class SubscriptionState(BaseModel):
     sessions: int = 0
     line: list[InLine] = []
     """Attempts that were admitted and hold no token yet, oldest first."""
+    held_by: str | None = None
+    """The limit for which requests are waiting now."""
     gates: dict[str, Gate] = {}
     """By model id, or `WHOLE_SUBSCRIPTION`."""
 

@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 
-from runyard_core.agents import BUILT_IN, Abilities, abilities_of, shipped_definitions
+from runyard_core.agents import BUILT_IN, PLUGIN, Abilities, abilities_of, plugins, shipped_definitions
 from runyard_core.errors import BadInput, Problem, suggestion
 from runyard_core.plan import Plan, PlannedTask, Variant, short_digest
 from runyard_core.subscriptions import Subscription
 from runyard_core.sweeps import MAX_RUNS, Arm, Budget, Extension, Sweep, TaskChoice, Terms
 from runyard_core.tasks.model import Task
-from runyard_core.usage import is_priced
+from runyard_core.usage import context_window, is_priced
 
 
 def make_plan(
@@ -52,10 +53,10 @@ def extended(plan: Plan, extension: Extension, budget: Budget) -> Sweep:
         )
     # An arm without a model would get the new ones instead, and its results would leave the matrix.
     modelless = {variant.arm for variant in plan.variants if variant.model is None}
-    if extension.models and any(plan.arms[label].agent == "command" for label in modelless):
-        problems.append(
-            Problem("a command here runs without a model; submit a new sweep instead", ("models",))
-        )
+    if extension.models and any(
+        BUILT_IN.get(plan.arms[label].agent, PLUGIN).model == "optional" for label in modelless
+    ):
+        problems.append(Problem("an arm here runs without a model; submit a new sweep instead", ("models",)))
     if problems:
         raise BadInput(*problems)
     tasks = [TaskChoice(digest=task.digest, name=task.name) for task in plan.tasks]
@@ -64,7 +65,9 @@ def extended(plan: Plan, extension: Extension, budget: Budget) -> Sweep:
     return Sweep(**dict(plan.terms) | more, tasks=extension.tasks + tasks, arms=plan.arms | extension.arms)
 
 
-def plan_warnings(plan: Plan, tasks: Mapping[str, Task]) -> list[str]:
+def plan_warnings(
+    plan: Plan, tasks: Mapping[str, Task], subscriptions: Mapping[str, Subscription]
+) -> list[str]:
     """What the sweep says that will have no effect. A warning that many tasks share is given once."""
     names = defaultdict(list)
     for task in plan.tasks:
@@ -74,7 +77,17 @@ def plan_warnings(plan: Plan, tasks: Mapping[str, Task]) -> list[str]:
     return [
         *(f"{_some(tasks)}: {warning}" for warning, tasks in names.items()),
         *(f"models.{label}: no arm uses this model" for label in sorted(unused)),
+        *_misspelt_models(plan.terms, subscriptions),
     ]
+
+
+def _misspelt_models(terms: Terms, subscriptions: Mapping[str, Subscription]) -> Iterator[str]:
+    used = {model.model for model in terms.models.values()}
+    for model in terms.models.values():
+        for name in model.subscriptions:
+            stated = subscriptions[name].per_model.keys()
+            if model.model not in stated and (near := get_close_matches(model.model, stated - used, 1, 0.9)):
+                yield f'subscription "{name}" has limits for "{near[0]}", but none for "{model.model}"'
 
 
 def _some(names: list[str]) -> str:
@@ -88,7 +101,9 @@ def _with_definition(arm: Arm) -> Arm:
 
 
 def _abilities(arm: Arm) -> Abilities | None:
-    return BUILT_IN.get(arm.agent) or (abilities_of(arm.definition) if arm.definition else None)
+    if arm.agent in BUILT_IN:
+        return BUILT_IN[arm.agent]
+    return abilities_of(arm.definition) if arm.definition else PLUGIN if arm.agent in plugins() else None
 
 
 def _model_labels(arm: Arm, terms: Terms) -> list[str]:
@@ -131,11 +146,21 @@ def _arm_problems(
 ) -> Iterator[Problem]:
     abilities = _abilities(arm)
     if abilities is None:
-        known = [*BUILT_IN, *shipped_definitions()]
+        known = [*BUILT_IN, *shipped_definitions(), *plugins()]
         yield Problem(f'unknown agent "{arm.agent}"; {suggestion(arm.agent, known)}', ("agent",))
         return
-    for option in arm.model_dump(exclude_none=True, exclude={"agent", "models"} | set(abilities.options)):
-        yield Problem(f'agent "{arm.agent}" cannot honour "{option}"; remove it', (option,))
+    asked = arm.model_dump(
+        exclude_defaults=True, exclude={"agent", "models", "continuation", *abilities.options}
+    )
+    for option, value in asked.items():
+        for location in (
+            [(option, part) for part in value] if option in ("controls", "guards") else [(option,)]
+        ):
+            yield Problem(f'agent "{arm.agent}" cannot honour "{location[-1]}"; remove it', location)
+    if arm.continuation and arm.continuation.mode == "same_conversation" and not abilities.resumes:
+        yield Problem(
+            f'agent "{arm.agent}" cannot resume a conversation; use "restart"', ("continuation", "mode")
+        )
     if arm.agent == "command" and not arm.command:
         yield Problem('agent "command" needs a "command" to run; add one')
     if abilities.model == "never" and arm.models:
@@ -148,6 +173,10 @@ def _arm_problems(
         if label not in sweep.models:
             yield Problem(f'unknown model "{label}"; {suggestion(label, sweep.models)}', ("models",))
             continue
+        model, compaction = sweep.models[label].model, arm.controls.compaction
+        if compaction and not compaction.context_tokens and not context_window(model):
+            message = f'the context window of "{model}" is not known; give "context_tokens"'
+            yield Problem(message, ("controls", "compaction"))
         for name in sweep.models[label].subscriptions:
             if name in subscriptions and (api := subscriptions[name].api) not in abilities.apis:
                 message = f'agent "{arm.agent}" cannot speak the {api} API of subscription "{name}"'
@@ -176,6 +205,8 @@ def _variants(terms: Terms, arms: Mapping[str, Arm], earlier: Plan | None) -> li
     variants = []
     for label, arm in arms.items():
         way = arm.model_dump(mode="json", exclude={"models"}, exclude_defaults=True)
+        if _abilities(arm) is PLUGIN and (package := plugins()[arm.agent].dist):
+            way["version"] = package.version
         labels: list[str | None] = [*_model_labels(arm, terms)]
         for model in labels or [None]:
             content = short_digest(way, model and terms.models[model].model, conditions)

@@ -5,7 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from runyard_core.fields import Written
+from runyard_core.fields import Text, Written
 from runyard_core.results import ResultRow, RunError
 from runyard_core.subscriptions import Subscription
 from runyard_core.sweeps import Budget, Digest
@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 SweepState = Literal["running", "paused", "blocked", "done", "cancelled"]
 Role = Literal["admin", "submit", "read", "worker"]
-RunState = Literal["queued", "dispatched", "preparing", "ready", "session", "grading", "done"]
+RunState = Literal["queued", "dispatched", "preparing", "ready", "session", "approval", "grading", "done"]
 
 
 class Page(BaseModel, Generic[Item]):
@@ -90,6 +90,39 @@ class Attempt(BaseModel):
     subscription: str | None = None
     spent_tokens: int = 0
     error: RunError | None = None
+
+
+class PendingApproval(BaseModel):
+    id: str
+    action: str
+    input: str
+
+
+class RunUnderway(BaseModel):
+    id: str
+    task: str
+    arm: str
+    model: str | None
+    repetition: int
+    state: RunState
+    worker: str | None
+    approval: PendingApproval | None = Field(description="The action that waits for a person, if any.")
+
+
+class Decision(Written):
+    approve: bool
+    id: str | None = Field(None, description="The approval that was read, so that no later one is decided.")
+    reason: Text = Field("", max_length=10_000, description="The agent is told it, with a denial.")
+
+
+class Steering(Written):
+    message: Text = Field(min_length=1, max_length=10_000)
+
+
+class LiveLog(BaseModel):
+    text: str
+    next_cursor: str
+    over: bool = Field(description="The run has its result, so no more will come.")
 
 
 class RunDetail(BaseModel):

@@ -1,10 +1,11 @@
 """Settings that come from `RUNYARD_*` environment variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from runyard_core.errors import BadInput, Problem
@@ -17,6 +18,12 @@ Names = Annotated[
 ]
 
 
+def _token(value: str) -> str:
+    if not re.fullmatch("[!-~]+", value.strip()):
+        raise ValueError("a token is ASCII, without spaces; copy it again")
+    return value.strip()
+
+
 def _user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "runyard"
 
@@ -27,7 +34,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RUNYARD_", env_ignore_empty=True)
 
     url: str = "http://127.0.0.1:8700"
-    token: str | None = Field(None, pattern=r"^[!-~]+$", repr=False)
+    token: Annotated[str, AfterValidator(_token)] | None = Field(None, repr=False)
     redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://", repr=False)
     redis_image: str = "redis:7-alpine"
     namespace: str = Field("runyard", pattern=r"^[\w.-]+$")
@@ -53,5 +60,8 @@ class Settings(BaseSettings):
             return cls()
         except ValidationError as error:
             raise BadInput(
-                *(Problem(e["msg"], source=f"RUNYARD_{e['loc'][0]}".upper()) for e in error.errors())
+                *(
+                    Problem(e["msg"].removeprefix("Value error, "), source=f"RUNYARD_{e['loc'][0]}".upper())
+                    for e in error.errors()
+                )
             ) from None

@@ -26,6 +26,8 @@ def _base_url(value: str) -> str:
         raise ValueError('expected a URL such as "https://api.openai.com/v1"')
     if url.username or url.query or url.fragment:
         raise ValueError("must hold no credentials or query; give the key by api_key_env or api_key_file")
+    if url.path.rstrip("/").endswith(("/chat/completions", "/responses", "/messages")):
+        raise ValueError("names one endpoint; leave that part off, as in https://api.openai.com/v1")
     return value.rstrip("/")
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from runyard_core.agents import AgentDefinition, Environment
+from runyard_core.controls import Controls, Guards, OptionalContinuation
 from runyard_core.fields import Count, Dollars, Label, Seconds, Text, Written
 
 MAX_RUNS = 10_000_000
@@ -13,7 +14,7 @@ DEFAULT_TIMEOUT_S = 3600.0
 Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 
 # Keys of the sweep format that this version cannot honour. They are refused by name, never ignored.
-_RESERVED = {"continuation", "controls", "early_stop", "git_history", "preflight", "scoring"}
+_RESERVED = {"early_stop", "git_history", "preflight", "scoring"}
 
 
 class _SweepPart(Written):
@@ -34,12 +35,16 @@ class Arm(_SweepPart):
     prompt: Text | None = Field(None, description="Replaces a loop's system prompt.")
     prompt_append: Text | None = None
     sampling: dict[Label, JsonValue] | None = Field(None, description="Further fields of a loop's requests.")
+    guards: Guards = Guards()
+    controls: Controls = Controls()
+    continuation: OptionalContinuation = None
+    options: dict[Label, JsonValue] | None = Field(None, description="For an agent that is a plug-in.")
     definition: AgentDefinition | None = None
 
     @field_validator("sampling")
     @classmethod
     def _leaves_the_loop_its_own(cls, sampling: dict[str, JsonValue] | None) -> dict[str, JsonValue] | None:
-        if taken := {"model", "messages", "tools", "stream"} & set(sampling or ()):
+        if taken := {"model", "messages", "system", "tools", "stream"} & set(sampling or ()):
             raise ValueError(f'the loop sets "{min(taken)}" itself; remove it')
         return sampling
 
@@ -68,14 +73,17 @@ class Limits(Budget):
 
 
 class Grading(Written):
-    isolation: Literal["task"] = "task"
+    isolation: Literal["task", "snapshot"] = "task"
     pass_threshold: float = Field(1.0, gt=0)
+    every_s: Seconds | None = Field(None, description="Also check a copy this often, unknown to the agent.")
 
     @field_validator("isolation", mode="before")
     @classmethod
     def _is_supported(cls, value: Any) -> Any:
-        if value in ("snapshot", "workspace"):
-            raise ValueError(f'"{value}" is not supported by this version of Runyard; use "task"')
+        if value == "workspace":
+            raise ValueError(
+                f'"{value}" is not supported by this version of Runyard; use "task" or "snapshot"'
+            )
         return value
 
 

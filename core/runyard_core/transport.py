@@ -13,7 +13,7 @@ def http_client(url: str, token: str | None) -> httpx.Client:
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("it needs a scheme and a host")
         return httpx.Client(
-            base_url=url,
+            base_url=url.rstrip("/").removesuffix("/v1"),
             headers={"authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(300, connect=10),
             # A proxy that the environment names for the outside world cannot reach our loopback.

@@ -67,3 +67,13 @@ def cost_in_nanos(usage: Usage, model: str, subscription: Subscription) -> int |
 
 def is_priced(model: str, subscription: Subscription) -> bool:
     return cost_in_nanos(Usage(fresh=1), model, subscription) is not None
+
+
+@cache
+def context_window(model: str) -> int | None:
+    import genai_prices
+
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model).model.context_window
+    except LookupError:
+        return None

@@ -122,6 +122,6 @@ def _displacing(route: Route, needs: Needs, fleet: Fleet) -> Place | None:
     for subscription in fleet.subscriptions.values():
         if most := subscription.config.max_sessions:
             for waiting in reversed(subscription.line[max(0, most - subscription.sessions) :]):
-                if waiting.worker in workers:
+                if waiting.worker in workers and not waiting.midway:
                     return Place([workers[waiting.worker]], route.subscription, True, waiting)
     return None

@@ -51,10 +51,9 @@ def test_the_five_tools_work_in_an_image_without_python(converse, cluster, task)
     assert row.input_tokens == sum(request.usage.input_tokens for request in requests)
     assert row.spent_tokens == row.input_tokens + row.output_tokens
     assert "Write ok to answer." in cluster.artifact(row, "transcript.md")
-    assert [json.loads(line)["kept"] for line in cluster.artifact(row, "exchanges.jsonl").splitlines()] == [
-        0,
-        2,
-    ]
+    assert [
+        json.loads(line).get("kept") for line in cluster.artifact(row, "exchanges.jsonl").splitlines()
+    ] == [0, None, 2]
 
 
 def test_a_bad_tool_call_is_explained_to_the_model(converse):

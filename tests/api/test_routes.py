@@ -197,9 +197,9 @@ def test_a_body_that_is_not_json_says_so(cluster):
 
 
 ALLOWED = {
-    "submit": {"upload_tasks", "missing_tasks", "submit_sweep", "preview_sweep", "revise_sweep", "extend_sweep", "pause_sweep", "resume_sweep", "cancel_sweep", "retry_sweep", "export_sweep", "import_sweep"},
-    "read": {"list_sweeps", "get_sweep", "get_results", "get_report", "get_events", "get_run", "get_artifacts", "get_artifact", "list_subscriptions", "get_subscription", "list_workers", "get_diagnosis"},
-    "worker": {"download_task", "put_artifacts", "get_deployment"},
+    "submit": {"upload_tasks", "missing_tasks", "submit_sweep", "preview_sweep", "revise_sweep", "extend_sweep", "pause_sweep", "resume_sweep", "cancel_sweep", "retry_sweep", "export_sweep", "import_sweep", "steer_sweep", "steer_run", "decide_approval"},
+    "read": {"list_sweeps", "get_sweep", "get_results", "get_report", "get_events", "get_run", "get_artifacts", "get_artifact", "list_subscriptions", "get_subscription", "list_workers", "get_diagnosis", "list_runs", "get_live_log"},
+    "worker": {"download_task", "put_artifacts", "get_deployment", "get_attempt"},
 }  # fmt: skip
 
 
@@ -255,6 +255,15 @@ def test_the_command_line_takes_a_sweep_through_its_whole_life(cluster, task, tm
     assert cluster.cli("import", archive).stdout == f"{sweep}\n"
     assert (list(cluster.client.results(sweep)), cluster.client.report(sweep)) == (before, report)
     assert "+ok" in cluster.artifact(first, "changes.diff")
+
+
+def test_extending_does_not_revive_cancelled_runs(cluster, task):
+    sweep = cluster.submit(task(), {"a": "sleep 900"}, repetitions=20)
+    cluster.client.cancel(sweep)
+    assert "retry it first" in problem(
+        cluster.http.post(f"/v1/sweeps/{sweep}/extend", json={"arms": NOP}), 409
+    )
+    assert cluster.client.status(sweep).state == "cancelled"
 
 
 def test_a_problem_that_only_the_server_can_see_still_gets_its_line(cluster, task, tmp_path):

@@ -44,7 +44,7 @@ def plan(tmp_path, task, monkeypatch):
     [
         ("agent: code", "agent: code\n    promt_file: p", 'sweep.yaml:5: arms.code.promt_file: unknown key "promt_file"; did you mean "prompt_file"?'),
         ("agent: code", "agent: code\n    prompt_file: p.md", "sweep.yaml:5: arms.code.prompt_file: p.md does not exist"),
-        ("agent: code", "agent: code\n    continuation: {}", 'sweep.yaml:5: arms.code.continuation: "continuation" is not supported'),
+        ("agent: code", "agent: command\n    command: x\n    controls:\n      steering: true", 'sweep.yaml:7: arms.code.controls.steering: agent "command" cannot honour "steering"'),
         ("agent: code", "agent: code\n  code: {agent: nop}", 'sweep.yaml:5: "code" is given twice'),
         ("agent: code", 'agent: command\n    command: "a\\0"', "sweep.yaml:5: arms.code.command: holds a NUL"),
         ("[tasks]", "[taks]", 'sweep.yaml:1: tasks.0: taks does not exist; did you mean "tasks"?'),
@@ -54,7 +54,7 @@ def plan(tmp_path, task, monkeypatch):
         ("\n  code:\n    agent: code", " {}", "sweep.yaml:2: arms: is empty"),
         ("arms:", "repetitions: 0\narms:", "sweep.yaml:2: repetitions: Input should be greater than or equal to 1"),
         ("arms:", "limits: {timeout_s: 5 parsecs}\narms:", 'sweep.yaml:2: limits.timeout_s: unknown unit "parsecs"'),
-        ("arms:", "grading: {isolation: snapshot}\narms:", 'sweep.yaml:2: grading.isolation: "snapshot" is not supported'),
+        ("arms:", "grading: {isolation: workspace}\narms:", 'sweep.yaml:2: grading.isolation: "workspace" is not supported'),
         ("[team-a]", "[team-a", "sweep.yaml:9: broken YAML"),
         ("    agent", "\tagent", "sweep.yaml:4: broken YAML"),
         ("[team-a]", "[team]", 'sweep.yaml:8: models.m.subscriptions.0: unknown subscription "team"; did you mean "team-a"?'),
@@ -95,7 +95,7 @@ def test_a_sweep_means_the_same_however_it_was_saved(plan, saved):
 def test_labels_stay_as_written_and_durations_have_units(plan):
     made = plan(
         SWEEP.replace("  code:", "  no:").replace("  m:", "  1.10:").replace("gpt", "4.10")
-        + "name: 2030-01-01\nlimits: {timeout_s: 10m}"
+        + "name: 2030-01-01\nlimits: {timeout_s: 9m60s}"
     )
     assert [(variant.arm, variant.model) for variant in made.variants] == [("no", "1.10")]
     assert (made.terms.models["1.10"].model, made.terms.name, made.terms.limits.timeout_s) == (

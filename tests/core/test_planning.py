@@ -81,6 +81,18 @@ def test_agents_that_call_no_model_run_once_a_task():
             {"tasks": [Task(name="t")], "arms": {"a": {"agent": "oracle"}}},
             "needs solution/solve.sh; add it to t",
         ),
+        (
+            {"arms": {"a": COMMAND | {"guards": {"verify": True}}}},
+            'arms.a.guards.verify: agent "command" cannot honour',
+        ),
+        (
+            {"arms": {"a": COMMAND | {"continuation": {"mode": "same_conversation"}}}},
+            "cannot resume a conversation",
+        ),
+        (
+            {"arms": {"a": {"agent": "code", "controls": {"compaction": True}}}, "pool": ["s"]},
+            'give "context_tokens"',
+        ),
         ({"repetitions": 10**8}, "repetitions: 100,000,000 runs are more than"),
     ],
 )

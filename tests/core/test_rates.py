@@ -79,6 +79,13 @@ def test_a_models_own_limit_binds_only_that_model_and_the_shared_one_binds_all(r
     ]
 
 
+def test_a_sweep_says_for_which_limit_it_waits(rates, store):
+    rates.begin(rpm=1, max_sessions=1)
+    assert status_of(store, rates.sweep).reason == 'waiting for subscription "s": max_sessions'
+    assert [rates.reserve(), rates.reserve()] == ["granted", "wait"]
+    assert status_of(store, rates.sweep).reason == 'waiting for subscription "s": rpm'
+
+
 def test_a_new_limit_counts_the_minute_before_it(rates, yard):
     rates.begin()
     rates.reserve()

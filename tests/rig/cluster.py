@@ -147,6 +147,8 @@ class Cluster:
         held = ("leases", "run:*", "subscription:*:tokens", "subscription:*:line", "worker:*:placed")
         assert [key for pattern in held for key in self.redis.client.keys(f"runyard:{pattern}")] == []
         until(lambda: not self.containers())
+        with closing(docker.from_env()) as engine:
+            until(lambda: not engine.api.images(filters={"label": self.label}))
 
     def _stop(self):
         for process in reversed(self.processes):

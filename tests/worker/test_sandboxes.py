@@ -220,6 +220,15 @@ def test_only_dead_attempts_sandboxes_are_orphans(backend, open_sandbox):
         assert run(sandbox, "ls /app/here")[0] != 0
 
 
+def test_a_copy_has_the_files_but_none_of_the_processes_and_shares_nothing(open_sandbox):
+    sandbox = open_sandbox(environment={"docker_image": BUSYBOX})
+    run(sandbox, "echo 1 > here; mkdir -p /opt/x; ln -s /app/here /opt/x/link; sleep 900 &")
+    with sandbox.copy() as twin:
+        assert run(twin, "cat /opt/x/link; grep -sx sleep /proc/*/comm; echo 2 > here") == (0, b"1\n")
+    assert run(sandbox, "cat here") == (0, b"1\n")
+    assert {"/app/here", "/opt/x/link"} <= set(sandbox.written_paths())
+
+
 @only_bubblewrap
 def test_bubblewrap_says_that_it_withheld_a_network(open_sandbox):
     sandbox = open_sandbox(network=True)

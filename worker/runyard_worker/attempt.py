@@ -1,56 +1,43 @@
 """One try at a run: prepare, run, grade, record."""
 
 import json
+import shutil
 import tempfile
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import structlog
 
 from runyard_core import retry
+from runyard_core.controls import UNTIL_TIMEOUT
 from runyard_core.errors import RunyardError
 from runyard_core.results import Verdict
 from runyard_core.retry import Retry, Unmeasured
-from runyard_core.settings import Settings
-from runyard_core.store import Store
 from runyard_core.store.attempts import Claim
 from runyard_core.tasks import harbor
 from runyard_core.usage import is_priced
-from runyard_worker.agents import agent_for, runs_in_sandbox
+from runyard_worker import checkpoints
+from runyard_worker.agents import runs_in_sandbox
 from runyard_worker.clock import AgentClock
 from runyard_worker.disk import FULL_MB, short_of_disk
 from runyard_worker.environment import resolve
-from runyard_worker.gateway import Gateway
 from runyard_worker.gateway.ledger import Grant, Ledger, TooLarge
-from runyard_worker.grading.verifier import Verifier
+from runyard_worker.host import Host
 from runyard_worker.judgement import Evidence, judge
 from runyard_worker.lease import Lease, LeaseLost
-from runyard_worker.preparation import Baselines, furnish
-from runyard_worker.sandbox import Backend, Sandbox, SandboxSpec, Wrecked
-from runyard_worker.service import Service
-from runyard_worker.session import Halted, ModelAccess, Session
-from runyard_worker.task_folders import TaskFolders
+from runyard_worker.live import live_log
+from runyard_worker.phases import play
+from runyard_worker.preparation import furnish
+from runyard_worker.sandbox import Sandbox, SandboxSpec, Wrecked
+from runyard_worker.session import ModelAccess, Session
+from runyard_worker.trajectory import write_trajectory
 from runyard_worker.transcript import Transcript
-from runyard_worker.workspace import Baseline
 
 SUMMARY_FORMAT = 1
 
 log = structlog.get_logger(__name__)
-
-
-@dataclass(frozen=True)
-class Host:
-    """What the attempts of one worker share."""
-
-    settings: Settings
-    store: Store
-    service: Service
-    backend: Backend
-    gateway: Gateway
-    baselines: Baselines
-    task_folders: TaskFolders
 
 
 class Attempt:
@@ -90,6 +77,8 @@ class Attempt:
     def _measure(self) -> None:
         host, lease = self._host, self._lease
         self._task = harbor.read_task(self._folder, self._run.task.name)
+        goes_on = self._task.continues and self._arm.agent not in ("oracle", "nop")
+        self._evidence.continuation = self._arm.continuation or (UNTIL_TIMEOUT if goes_on else None)
         verifier_env = resolve(self._task.verifier_env, host.settings.task_env)
         with host.backend.open(self._spec()) as sandbox:
             self._evidence.sandbox = sandbox
@@ -98,19 +87,19 @@ class Attempt:
                     lambda: host.store.workers.note_image(host.backend.host, self._run.task.image)
                 )
             furnish(sandbox, self._task, self._folder, lease)
-            baseline = host.baselines.of(self._run.task.digest, sandbox)
-            grant = self._grant(sandbox)
-            self._wait_for_token()
             try:
-                self._work(sandbox, grant)
-                self._inspect(sandbox, baseline)
-                verifier = Verifier(lease, sandbox, self._task, self._folder, verifier_env, self._artifacts)
-                self._evidence.grade = verifier.grade()
+                with live_log(host.store, self._id.run) as tell:
+                    self._evidence.session = session = self._session(sandbox, tell)
+                    play(session, self._evidence, self._terms.grading, verifier_env)
             except Wrecked:
-                self._evidence.wrecked = True
+                self._evidence.wrecked, self._evidence.grade = True, None
             except Unmeasured as failure:
                 if not (failure.error.kind == "grader" and self._evidence.exhausted):
                     raise
+                self._evidence.grade = None
+            finally:
+                if self._evidence.session:
+                    self._evidence.session.clock.stop()
             # Before the sandbox's own files go, and free the disk again.
             if full := short_of_disk(host.backend.folders, FULL_MB):
                 raise Unmeasured("sandbox", full)
@@ -141,53 +130,39 @@ class Attempt:
             self._lease, self._model.model, name, subscription, key, self._terms.limits, sandbox.network
         )
 
-    def _wait_for_token(self) -> None:
-        while True:
-            self._lease.nudged.clear()
-            self._lease.check()
-            state = self._lease.patiently(lambda: self._host.store.attempts.ask_token(self._id))
-            if state == "session":
-                return
-            if state == "lost":
-                raise LeaseLost
-            self._lease.nudged.wait(1)
-
-    def _work(self, sandbox: Sandbox, grant: Grant | None) -> None:
-        """The session, and the only part that holds a token."""
-        host = self._host
+    def _session(self, sandbox: Sandbox, tell: Callable[[bytes], None]) -> Session:
+        baseline, grant = self._host.baselines.of(self._run.task.digest, sandbox), self._grant(sandbox)
+        transcript = Transcript(self._artifacts, tell)
         clock = AgentClock(self._terms.limits.agent_timeout_s(self._task.agent_timeout_s))
-        model, said = None, None
-        with ExitStack() as access:
-            if grant:
-                ledger = Ledger(grant, clock, Transcript(self._artifacts))
-                model = ModelAccess(host.gateway, ledger, access.enter_context(host.gateway.access(ledger)))
-            session = Session(
-                self._lease,
-                sandbox,
-                self._task,
-                self._folder,
-                self._arm,
-                clock,
-                model,
-                host.settings.task_env,
-            )
-            self._evidence.session = session
-            access.callback(clock.stop)
-            with suppress(Halted):
-                said = agent_for(self._arm)(session)
-        if not self._lease.patiently(lambda: host.store.attempts.end_session(self._id)):
-            raise LeaseLost
-        self._evidence.stop_reason = session.conclude(said, host.settings.provider_patience_s)
-
-    def _inspect(self, sandbox: Sandbox, baseline: Baseline) -> None:
-        self._evidence.aftermath = sandbox.aftermath()
-        self._evidence.changes = baseline.compare(sandbox, self._artifacts)
-        if reason := self._evidence.could_not_start():
-            raise Unmeasured("agent_setup", reason)
+        return Session(
+            host=self._host,
+            lease=self._lease,
+            sandbox=sandbox,
+            baseline=baseline,
+            task=self._task,
+            folder=self._folder,
+            artifacts=self._artifacts,
+            arm=self._arm,
+            clock=clock,
+            transcript=transcript,
+            tell=tell,
+            model=ModelAccess(Ledger(grant, clock, transcript)) if grant else None,
+            instruction=harbor.read_instruction(self._folder),
+        )
 
     def _save(self, verdict: Verdict) -> None:
         if session := self._evidence.session:
             (self._artifacts / "agent.log").write_bytes(bytes(session.log))
+            write_trajectory(
+                self._artifacts,
+                run_id=self._id.run,
+                agent=self._arm.agent,
+                version=version("runyard"),
+                model=self._model.model if self._model else None,
+                instruction=session.instruction.decode(errors="replace"),
+            )
+        if verdict.error is None or verdict.error.kind == "grader":  # Nothing will go on from it.
+            shutil.rmtree(self._artifacts / checkpoints.FOLDER, ignore_errors=True)
         summary: dict[str, Any] = {
             "format": SUMMARY_FORMAT,
             "run_id": self._id.run,

@@ -9,11 +9,13 @@ from contextlib import contextmanager
 class AgentClock:
     def __init__(self, limit_s: float) -> None:
         self.limit_s = limit_s
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._started = self._counted_until = time.monotonic()
         self._stopped: float | None = None
         self._waited = 0.0
         self._waiters = 0
+        self._aside = self._aside_from = 0.0
+        self._asides = 0
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -28,6 +30,25 @@ class AgentClock:
                 self._count_since(self._counted_until)
                 self._waiters -= 1
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For Runyard's own work and a person's answer: neither the agent's time nor a wait for limits."""
+        with self._lock:
+            self._asides += 1
+            if self._asides == 1:
+                self._aside_from = self._paused_seconds()
+        try:
+            with self.paused():
+                yield
+        finally:
+            with self._lock:
+                if self._asides == 1:
+                    self._aside += self._paused_seconds() - self._aside_from
+                self._asides -= 1
+
+    def resume_from(self, agent_seconds: float) -> None:
+        self._started -= agent_seconds
+
     def refund(self, since: float) -> None:
         """Gives back the time since that moment, which turned out to be wasted by the provider."""
         with self._lock:
@@ -38,16 +59,19 @@ class AgentClock:
 
     @property
     def wait_seconds(self) -> float:
-        with self._lock:
-            return self._waited + (self._now() - self._counted_until if self._waiters else 0)
+        return max(0, (self._paused_seconds() if self._asides == 0 else self._aside_from) - self._aside)
 
     @property
     def agent_seconds(self) -> float:
-        return max(0, self._now() - self._started - self.wait_seconds)
+        return max(0, self._now() - self._started - self._paused_seconds())
 
     @property
     def expired(self) -> bool:
         return self.agent_seconds >= self.limit_s
+
+    def _paused_seconds(self) -> float:
+        with self._lock:
+            return self._waited + (self._now() - self._counted_until if self._waiters else 0)
 
     def _count_since(self, moment: float) -> None:
         self._counted_until = self._now()

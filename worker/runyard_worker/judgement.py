@@ -4,17 +4,16 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from runyard_core.controls import Continuation
 from runyard_core.results import RunError, StopReason, Verdict
 from runyard_core.retry import Unmeasured
 from runyard_core.sweeps import Grading
 from runyard_worker.gateway.ledger import Ledger
-from runyard_worker.grading.verifier import Grade
+from runyard_worker.grading.verifier import TOLERANCE, Grade
 from runyard_worker.sandbox import Aftermath, Sandbox
 from runyard_worker.session import Session
 from runyard_worker.workspace import Changes
 
-# Partial credit is summed in floating point, where 0.6 + 0.3 + 0.1 is less than 1.
-_TOLERANCE = 1e-9
 _NOT_RUNNABLE = (126, 127)
 _NOT_THERE = re.compile("not found|no such file|permission denied", re.I)
 
@@ -30,6 +29,11 @@ class Evidence:
     changes: Changes | None = None
     grade: Grade | None = None
     wrecked: bool = False
+    touched_artifacts: bool | None = None
+    """None where the task declares none."""
+    continuation: Continuation | None = None
+    on_a_copy: bool = False
+    curve: list[dict[str, float | None]] | None = None
 
     @property
     def ledger(self) -> Ledger | None:
@@ -38,6 +42,12 @@ class Evidence:
     @property
     def exhausted(self) -> bool:
         return bool(self.aftermath and self.aftermath.exhausted)
+
+    @property
+    def did_nothing(self) -> bool:
+        if self.touched_artifacts is not None:
+            return not self.touched_artifacts
+        return self.changes is not None and not self.changes
 
     def could_not_start(self) -> str | None:
         """A program that is missing from the image, or a named agent that died before its first request,
@@ -63,12 +73,13 @@ class Evidence:
 
     def flags(self) -> list[str]:
         raised = {
-            "survivors": self.aftermath and self.aftermath.survivors,
+            "survivors": self.aftermath and self.aftermath.survivors and not self.on_a_copy,
+            "diagnostic_feedback": self.continuation and self.continuation.feedback == "diagnostic",
             "output_truncated": self.session and self.session.log.truncated,
             "workspace_truncated": self.changes and self.changes.truncated,
             "tests_changed": self.changes and self.changes.touch_tests,
             "verifier_timeout": self.grade and self.grade.timed_out,
-            "reward_out_of_range": self.grade and not 0 <= self.grade.rewards["reward"] <= 1 + _TOLERANCE,
+            "reward_out_of_range": self.grade and not 0 <= self.grade.rewards["reward"] <= 1 + TOLERANCE,
             "sandbox_wrecked": self.wrecked,
         }
         others = [part.flags for part in (self.sandbox, self.ledger) if part]
@@ -83,6 +94,10 @@ class Evidence:
             "reported_models": sorted(self.ledger.reported_models) if self.ledger else None,
             "rewards": self.grade.rewards if self.grade else None,
             "verifier_exit_status": self.grade.exit_status if self.grade else None,
+            "phase_details": [phase.model_dump() for phase in self.session.phases]
+            if self.session and self.continuation
+            else None,
+            "curve": self.curve,
             "changes": None if self.changes is None else asdict(self.changes),
         }
 
@@ -99,19 +114,22 @@ class Evidence:
 def judge(evidence: Evidence, grading: Grading) -> Verdict:
     """Without a grade, the agent's own work left nothing that could be graded, and that is a failure."""
     reward = evidence.grade.rewards["reward"] if evidence.grade else 0.0
-    passed = reward >= grading.pass_threshold - _TOLERANCE
+    passed = bool(evidence.grade and evidence.grade.passes(grading.pass_threshold))
+    phases = evidence.session.phases if evidence.session and evidence.continuation else []
     ledger, stop_reason = evidence.ledger, evidence.stop_reason or "agent_error"
     if not passed and ledger and ledger.refusal and not ledger.turns:
         raise Unmeasured("config", f"the agent never reached its model: {ledger.refusal}")
     if evidence.exhausted and (stop_reason == "agent_error" or not evidence.grade):
         stop_reason = "resources"
-    elif stop_reason == "completed" and not passed and evidence.changes is not None and not evidence.changes:
+    elif stop_reason == "completed" and not passed and evidence.did_nothing:
         stop_reason = "no_op"
     return Verdict(
         outcome="pass" if passed else "fail",
         reward=reward,
         stop_reason=stop_reason,
-        isolation=grading.isolation,
+        isolation="snapshot" if evidence.on_a_copy else "task",
+        phases=len(phases) or None,
+        first_outcome=("pass" if phases[0].passed else "fail") if phases else None,
         flags=evidence.flags(),
         **evidence.measures(),
     )

@@ -10,10 +10,9 @@ from runyard_core.tasks.harbor import read_instruction
 from runyard_core.tasks.model import Healthcheck, Task
 from runyard_worker.lease import Lease
 from runyard_worker.output import Output
-from runyard_worker.sandbox import Command, Sandbox
+from runyard_worker.sandbox import INSTRUCTION_FILE, Command, Sandbox
 from runyard_worker.sandbox.archives import deliver
 from runyard_worker.sandbox.shell import after, bash
-from runyard_worker.session import INSTRUCTION_FILE
 from runyard_worker.workspace import Baseline
 
 _BASELINES_KEPT = 32
@@ -36,10 +35,10 @@ def furnish(sandbox: Sandbox, task: Task, folder: Path, lease: Lease) -> None:
         lease.check()
         raise Unmeasured("image", f"the sandbox cannot run `{' '.join(check.argv)}`: {output.last_words()}")
     if task.healthcheck:
-        _await_health(sandbox, task.healthcheck, lease)
+        await_health(sandbox, task.healthcheck, lease)
 
 
-def _await_health(sandbox: Sandbox, check: Healthcheck, lease: Lease) -> None:
+def await_health(sandbox: Sandbox, check: Healthcheck, lease: Lease) -> None:
     """As Docker does it: failures count only once the start period is over."""
     started, failures = time.monotonic(), 0
     while True:

@@ -56,6 +56,17 @@ class Service:
             file.seek(0)
             bundle.unpack(file, into)
 
+    def artifacts(self, attempt: AttemptId, into: Path) -> None:
+        """Leaves `into` empty if that attempt stored none."""
+        with (
+            tempfile.TemporaryFile() as file,
+            self._request("GET", f"/v1/runs/{attempt.run}/attempts/{attempt.fence}") as response,
+        ):
+            file.writelines(response.iter_bytes())
+            if file.tell():
+                file.seek(0)
+                bundle.unpack(file, into)
+
     def upload(self, attempt: AttemptId, artifacts: Path) -> None:
         with tempfile.TemporaryFile() as file:
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:

@@ -1,22 +1,25 @@
 """The agent's work inside an attempt: all that an agent may use, and when it must stop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from runyard_core.results import StopReason
 from runyard_core.retry import Unmeasured
 from runyard_core.sweeps import Arm
 from runyard_core.tasks.model import Task
 from runyard_worker.clock import AgentClock
-from runyard_worker.gateway import Gateway
 from runyard_worker.gateway.dialects import Json
 from runyard_worker.gateway.ledger import Ledger
+from runyard_worker.host import Host
 from runyard_worker.lease import Lease
 from runyard_worker.output import Output
 from runyard_worker.sandbox import Command, Sandbox
 from runyard_worker.sandbox.shell import after
-
-INSTRUCTION_FILE = "/runyard/instruction.md"
+from runyard_worker.transcript import Transcript
+from runyard_worker.workspace import Baseline
 
 # Waiting is off the agent's clock, so it needs a bound of its own.
 LONGEST_WAIT_S = 4 * 3600
@@ -26,29 +29,64 @@ class Halted(Exception):
     """The session was ended from outside the agent. `Session.conclude` says why."""
 
 
-@dataclass(frozen=True)
-class ModelAccess:
-    gateway: Gateway
-    ledger: Ledger
-    key: str
+class Phase(BaseModel):
+    """What one phase used by itself, and the reward of the check that ended it."""
+
+    reward: float
+    passed: bool
+    stop_reason: StopReason
+    agent_seconds: float
+    turns: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
 
 
 @dataclass
+class ModelAccess:
+    ledger: Ledger
+    key: str = ""
+    """The gateway's, for the present phase."""
+
+
+@dataclass(kw_only=True)
 class Session:
+    host: Host
     lease: Lease
     sandbox: Sandbox
+    baseline: Baseline
     task: Task
     folder: Path
+    """The task's files on this host."""
+    artifacts: Path
     arm: Arm
     clock: AgentClock
+    transcript: Transcript
+    tell: Callable[[bytes], None]
+    """Writes to the live log."""
     model: ModelAccess | None
-    task_env: list[str]
-    """The worker's variables that a task may read."""
+    instruction: bytes
+    feedback: str | None = None
+    """To be added to the conversation of the phase before."""
+    memory: object = None
+    """Whatever the agent keeps from one phase to the next."""
+    phases: list[Phase] = field(default_factory=list)
     log: Output = field(default_factory=Output)
     exit_status: int | None = None
     """Of an agent that is a single program."""
     _silence_s: float = field(default=0, init=False)
     """How long the provider had left a request unanswered when time ran out."""
+
+    @property
+    def ledger(self) -> Ledger:
+        if self.model is None:
+            raise ValueError('this run has no model; add one under "models"')
+        return self.model.ledger
+
+    @property
+    def is_spent(self) -> bool:
+        """Its limits leave no room for another turn."""
+        return self.clock.expired or bool(self.model and self.ledger.limit_reached())
 
     def run(
         self,
@@ -63,14 +101,16 @@ class Session:
         def write(data: bytes) -> None:
             if logged:
                 self.log.write(data)
+            if not output:  # Else it reaches the live log as part of the transcript.
+                self.tell(data)
             if output:
                 output.write(data)
 
-        self._check()
+        self.check()
         stop = after(timeout_s, self._must_stop) if timeout_s else self._must_stop
         status = self.sandbox.run(replace(command, user=self.task.agent_user), write, stop)
         if status is None:
-            self._check()
+            self.check()
         return status
 
     def run_program(self, command: Command) -> StopReason:
@@ -80,13 +120,13 @@ class Session:
     def ask(self, path: str, body: Json) -> tuple[int, Json]:
         """Posts to the gateway, and returns the status and body of its answer."""
         assert self.model
-        self._check()
-        answer = self.model.gateway.post(self.model.key, path, body, self._must_stop)
-        if answer is None or self.model.ledger.ending:
+        self.check()
+        answer = self.host.gateway.post(self.model.key, path, body, self._must_stop)
+        if answer is None or self.ledger.ending:
             raise Halted
         return answer
 
-    def conclude(self, said: StopReason | None, patience_s: float) -> StopReason:
+    def conclude(self, said: StopReason | None) -> StopReason:
         """Why the session ended, given what the agent `said` (None if it was halted).
 
         Raises `Unmeasured` where the record shows that the ending was not the agent's doing.
@@ -105,7 +145,7 @@ class Session:
             )
         # An agent that used up its own time is graded, unless a failing provider used it up.
         if said is None:
-            silence_s = self._silence_s
+            silence_s, patience_s = self._silence_s, self.host.settings.provider_patience_s
             if ledger and silence_s > self.clock.limit_s / 2 and (not ledger.turns or silence_s > patience_s):
                 raise Unmeasured(
                     "provider", f"the provider was silent for {silence_s:.0f} s, until time ran out"
@@ -123,6 +163,7 @@ class Session:
             self._silence_s = max(self._silence_s, self.model.ledger.longest_silence_s)
         return ended or self.lease.lost or self.clock.expired or self.clock.wait_seconds > LONGEST_WAIT_S
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Raises `Halted` if the session must end."""
         if self._must_stop():
             raise Halted

@@ -5,6 +5,8 @@ Each request repeats the conversation so far, so only what is new in it is kept.
 
 import json
 import re
+import shutil
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,9 @@ _MODELS_OWN = ("reasoning", "function_call", "custom_tool_call", "local_shell_ca
 
 
 class Transcript:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tell: Callable[[bytes], None] = lambda _: None) -> None:
+        """`tell` gets the readable form as it grows."""
+        self._tell = tell
         self._data, self._readable = folder / "exchanges.jsonl", folder / "transcript.md"
         self._seen: list[int] = []
         self._settings: dict[str, Any] = {}
@@ -50,6 +54,20 @@ class Transcript:
         told = [m for m in system + messages[kept:] if isinstance(m, dict) and not _is_the_models_own(m)]
         self._append(self._readable, "".join(map(_section, told)) + self._answer(answer))
 
+    def event(self, kind: str, text: str = "", **fields: Any) -> None:
+        """Something that the loop or a control did between two exchanges."""
+        if self._size <= MAX_BYTES:
+            entry = {"time": datetime.now(UTC).isoformat(), "event": kind, **({"text": text} if text else {})}
+            self._append(self._data, json.dumps(entry | fields) + "\n")
+            if text:
+                self._append(self._readable, f"## Runyard: {kind}\n\n{_fenced(text)}")
+
+    def go_on_from(self, folder: Path, turns: int) -> None:
+        self._turn = turns
+        for file in (self._data, self._readable):
+            if (folder / file.name).is_file():
+                shutil.copy(folder / file.name, file)
+
     def _answer(self, answer: dict[str, Any]) -> str:
         if answer["error"]:
             return f"## No answer\n\n{_fenced(answer['error'])}"
@@ -62,8 +80,11 @@ class Transcript:
         )
 
     def _append(self, file: Path, text: str) -> None:
+        data = text.encode(errors="replace")
         with file.open("ab") as out:
-            self._size += out.write(text.encode(errors="replace"))
+            self._size += out.write(data)
+        if file is self._readable:
+            self._tell(data)
 
 
 def _is_the_models_own(message: dict[str, Any]) -> bool:

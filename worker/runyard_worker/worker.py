@@ -16,11 +16,12 @@ from runyard_core.retry import Unmeasured
 from runyard_core.settings import Settings
 from runyard_core.store import Store
 from runyard_core.store.attempts import AttemptId
-from runyard_worker.attempt import Attempt, Host
+from runyard_worker.attempt import Attempt
 from runyard_worker.consumer import Consumer
 from runyard_worker.disk import Scratch
 from runyard_worker.gateway import Gateway
 from runyard_worker.health import Health
+from runyard_worker.host import Host
 from runyard_worker.lease import Lease, LeaseLost
 from runyard_worker.preparation import Baselines
 from runyard_worker.sandbox.choice import choose_backend

@@ -7,6 +7,7 @@ import difflib
 import hashlib
 import io
 import os
+import posixpath
 import re
 import tarfile
 import tempfile
@@ -86,6 +87,12 @@ class Baseline:
             self._whole = False
         self._store.flush()
 
+    def differs(self, sandbox: Sandbox) -> bool:
+        try:
+            return {file.name: file.fingerprint for file in _files(sandbox)} != self._fingerprints
+        except _TooMuch:
+            return True
+
     def compare(self, sandbox: Sandbox, artifacts: Path) -> Changes:
         """Writes `changes.diff` and `changes.tar.gz`, if anything changed."""
         changes, unseen, room = Changes(truncated=not self._whole), set(self._fingerprints), MAX_SAVED_BYTES
@@ -102,9 +109,12 @@ class Baseline:
                     if file.entry.size > room:
                         changes.truncated = True
                         continue
+                    if file.entry.islnk():
+                        file.entry.linkname = file.entry.linkname.partition("/")[2]
                     room -= file.entry.size
                     file.content.seek(0)
-                    archive.addfile(file.entry.replace(name=file.name, deep=False), file.content)
+                    file.entry.name, file.entry.pax_headers = file.name, {}  # They may hold its old name.
+                    archive.addfile(file.entry, file.content)
                 changes.deleted = sorted(unseen)
             except _TooMuch:
                 changes.truncated = True
@@ -137,9 +147,37 @@ class Baseline:
         return os.pread(self._store.fileno(), size, offset)
 
 
+def fingerprint_of(sandbox: Sandbox, paths: list[str]) -> object:
+    """Equal for the same content of these paths, which may be relative to the working folder."""
+    found = (
+        (f"{path}/{name}", entry, content)
+        for path in paths
+        for name, entry, content in entries(
+            sandbox, posixpath.normpath(posixpath.join(sandbox.workdir, path))
+        )
+    )
+    try:
+        return [(file.name, file.fingerprint) for file in _read(found)]
+    except _TooMuch:
+        return object()
+
+
+def written_elsewhere(sandbox: Sandbox) -> set[str]:
+    """What differs from the image outside the working folder."""
+    return {
+        path
+        for path in sandbox.written_paths()
+        if not (Path(path).is_relative_to(sandbox.workdir) or _LITTER.search(path) or path == "/tmp")
+    }
+
+
 def _files(sandbox: Sandbox) -> Iterator[_File]:
+    return _read(_entries(sandbox))
+
+
+def _read(found: Iterator[tuple[str, tarfile.TarInfo, IO[bytes] | None]]) -> Iterator[_File]:
     size = 0
-    for count, (name, entry, content) in enumerate(_entries(sandbox)):
+    for count, (name, entry, content) in enumerate(found):
         size += entry.size
         if size > MAX_READ_BYTES or count > MAX_FILES:
             raise _TooMuch

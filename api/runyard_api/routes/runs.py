@@ -4,12 +4,13 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from runyard_api.auth import READERS, WORKERS
 from runyard_api.blobs import artifacts_name
 from runyard_api.bodies import GIVES_AN_ARCHIVE, TAKES_A_FILE, Upload, download
+from runyard_api.lookup import find_run
 from runyard_api.services import Services, Using
 from runyard_collector.reading import never_begun, row_of
 from runyard_core.errors import Conflict, NotFound
@@ -70,11 +71,21 @@ def put_artifacts(services: Using, id: str, number: Annotated[int, Path(ge=1)], 
     services.blobs.put(artifacts_name(attempt.sweep, number), upload)
 
 
+@router.get(
+    "/attempts/{number}", dependencies=WORKERS, response_class=StreamingResponse, responses=GIVES_AN_ARCHIVE
+)
+def get_attempt(services: Using, id: str, number: int) -> Response:
+    """For workers: an earlier attempt's artifacts, which may hold a checkpoint. Empty if it stored none."""
+    services.store.sweeps.get(split_run_id(id)[0])
+    try:
+        return download(_artifacts(services, id, number))
+    except NotFound:
+        return Response(media_type="application/gzip")
+
+
 def _detail(store: Store, id: str) -> RunDetail:
-    sweep, key = split_run_id(id)
-    record = store.sweeps.get(sweep)
-    if (run := store.sweeps.plan(sweep, record.revision).run(key)) is None:
-        raise NotFound(f"sweep {sweep} has no run {id!r}; the run_id of each result row names one")
+    record, _, run = find_run(store, id)
+    sweep, key = record.id, run.key
     found = store.results.of_run(sweep, key)
     if record.closed and not isinstance(found, Record):
         found = never_begun(record)

@@ -8,6 +8,7 @@ from runyard_api.auth import ADMINS, READERS, SUBMITTERS
 from runyard_api.blobs import sweep_folder
 from runyard_api.services import Using
 from runyard_collector.progress import status_of
+from runyard_core.errors import Conflict
 from runyard_core.estimate import preview
 from runyard_core.plan import Plan
 from runyard_core.planning import extended, make_plan, plan_warnings
@@ -24,8 +25,9 @@ _CANCELLED = RunError(kind="cancelled", message="the sweep was cancelled")
 def _plan(store: Store, sweep: Sweep, earlier: Plan | None = None) -> tuple[Plan, list[str]]:
     store.check_room()
     tasks = store.tasks.get({choice.digest for choice in sweep.tasks})
-    plan = make_plan(sweep, tasks, store.subscriptions.all(), earlier)
-    return plan, plan_warnings(plan, tasks)
+    subscriptions = store.subscriptions.all()
+    plan = make_plan(sweep, tasks, subscriptions, earlier)
+    return plan, plan_warnings(plan, tasks, subscriptions)
 
 
 @router.post("", dependencies=SUBMITTERS, status_code=201)
@@ -76,6 +78,10 @@ def extend_sweep(services: Using, id: str, extension: Extension) -> Submission:
     """Adds tasks, arms, models or repetitions, and keeps what is done."""
     sweeps = services.store.sweeps
     record = sweeps.get(id)
+    if record.closed:
+        raise Conflict(
+            f"sweep {id} was ended early, and extending it would start its other runs too; retry it first"
+        )
     earlier = sweeps.plan(id, record.revision)
     plan, warnings = _plan(services.store, extended(earlier, extension, record.budget), earlier)
     sweeps.revise(id, plan, record.revision)

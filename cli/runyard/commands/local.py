@@ -1,8 +1,11 @@
 """Commands that need no server."""
 
+import json
+import os
 import shutil
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -45,4 +48,56 @@ def run(
     from runyard.embedded import run as embedded
 
     if status := embedded.run(sweep, out, subscriptions, slots, dry=dry_run):
+        exit_by(status)
+
+
+@app.command()
+def probe(
+    task: Annotated[str, typer.Argument(help="A task's folder.")],
+    agent: Annotated[str, typer.Option(help="tools, code, command, oracle, or any other agent.")] = "code",
+    model: Annotated[str | None, typer.Option(help="The model's id.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="By default, the vendor's.")] = None,
+    api: Literal["openai", "anthropic"] = "openai",
+    api_key_env: Annotated[
+        str | None, typer.Option(help="By default, the vendor's usual one; with --base-url, none.")
+    ] = None,
+    prompt_file: Path | None = None,
+    prompt_append: str | None = None,
+    command: Annotated[str | None, typer.Option(help="For the agent `command`.")] = None,
+    arm: Annotated[str, typer.Option(help="Any further keys of the arm, as JSON.")] = "{}",
+    max_turns: Annotated[int, typer.Option(min=1)] = 30,
+    timeout: Annotated[str | None, typer.Option(help="Such as 90s or 5m. By default, the task's.")] = None,
+    out: Annotated[Path | None, typer.Option(help="By default, a new folder in out/.")] = None,
+) -> None:
+    """Run one graded session, and show its transcript as it happens."""
+    from runyard.embedded import probe as embedded
+
+    try:
+        more = dict(**json.loads(arm))
+    except (ValueError, TypeError):
+        raise BadInput('--arm: expected a JSON object, such as {"sampling": {"temperature": 0}}') from None
+    given = {
+        "prompt_file": prompt_file and str(prompt_file.absolute()),
+        "prompt_append": prompt_append,
+        "command": command,
+    }
+    kind, colon, place = task.rpartition(":") if task.startswith("humaneval:") else ("", "", task)
+    sweep = {
+        "tasks": [f"{kind}{colon}{Path(place).absolute()}"],
+        "arms": {"probe": {"agent": agent} | more | {key: value for key, value in given.items() if value}},
+        "models": {model: {"model": model, "subscriptions": [api]}} if model else {},
+        "limits": {"max_turns": max_turns, "timeout_s": timeout},
+        "retries": 0,
+    }
+    # The vendor's key must never go to a server that was only named on a command line.
+    url = base_url or os.environ.get(f"{api.upper()}_BASE_URL") or None
+    own = (
+        {str(api): {"api": api, "base_url": url, "api_key_env": api_key_env}}
+        if base_url or api_key_env
+        else {}
+    )
+    out = out or Path("out", f"probe-{datetime.now():%Y%m%d-%H%M%S}")
+    if out.is_dir() and any(out.iterdir()):
+        raise BadInput(f"{out} is not empty; a probe always runs afresh, so choose another --out")
+    if status := embedded.probe(sweep, own, out):
         exit_by(status)

@@ -4,7 +4,8 @@ import secrets
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from runyard.embedded.worker_process import child_worker
 from runyard.subscriptions_file import SubscriptionsFile, usual_subscriptions
 from runyard.sweep_file import Loaded, load_sweep
 from runyard_api.blobs import FolderBlobs
+from runyard_collector.formatting import plural
 from runyard_core import logs
 from runyard_core.errors import BadInput, RunyardError
 from runyard_core.estimate import preview
@@ -36,6 +38,10 @@ _LOOPBACK = "127.0.0.1"
 _STUCK_S = 1.5
 
 
+View = Callable[[Client, str, Path], AbstractContextManager[Callable[[SweepStatus], None]]]
+"""Shows a sweep: it is given each status, and ends once the files are written."""
+
+
 @dataclass(frozen=True)
 class _Stack:
     folder: StateFolder
@@ -44,8 +50,25 @@ class _Stack:
     worker: subprocess.Popen[bytes]
 
 
+@contextmanager
+def _progress(client: Client, sweep: str, out: Path) -> Iterator[Callable[[SweepStatus], None]]:
+    with display.progress() as show:
+        yield show
+    last = client.status(sweep)
+    display.outcome(client.report(sweep), last, client.results(sweep))
+    display.note(f"The report is {out / 'report.html'}; the rows and each run's files are beside it.")
+    if last.counts.unscored:
+        display.note("Once their cause is mended, the same command runs the unscored ones again.")
+
+
 def run(
-    sweep_file: Path, out: Path, subscriptions_file: Path | None, slots: int, *, dry: bool
+    sweep_file: Path,
+    out: Path,
+    subscriptions_file: Path | None,
+    slots: int,
+    *,
+    dry: bool = False,
+    view: View = _progress,
 ) -> SweepStatus | None:
     settings = Settings.from_environment()
     beside = [sweep_file.parent / f"subscriptions.{ending}" for ending in ("yaml", "yml", "json")]
@@ -59,30 +82,38 @@ def run(
             plan = make_plan(loaded.request, tasks, subscriptions)
             subscriptions |= file.serve_scripts(wanted, cleanup) if file else {}
             if dry:
-                display.preview(preview(plan, plan_warnings(plan, tasks), subscriptions))
+                warnings = plan_warnings(plan, tasks, subscriptions)
+                try:
+                    check_keys(plan, subscriptions, file)
+                except BadInput as missing:
+                    warnings.append(str(missing))
+                display.preview(preview(plan, warnings, subscriptions))
                 return None
             check_keys(plan, subscriptions, file)
             check_apart(out, loaded.tasks)
             check_free(out)
             check_host(plan, loaded.tasks, settings)
             signal.signal(signal.SIGTERM, signal.default_int_handler)
+            display.note(f"Starting {plural(plan.total, 'run')}.")
             stack = _start(out, settings, slots, cleanup)
             sweep = _submit(stack, loaded, subscriptions)
         outputs = Outputs(out, stack.store, stack.client, sweep)
         outputs.rewrite()
+        if any(arm.controls.approval or arm.controls.steering for arm in plan.arms.values()):
+            display.note(
+                f"To approve or steer from another shell: . {stack.folder.path / 'env'}; runyard runs {sweep}"
+            )
         try:
             cleanup.enter_context(running(Scheduler(stack.store).run))
-            status = _follow(stack, sweep, outputs)
+            with view(stack.client, sweep, out) as show:
+                status = _follow(stack, sweep, outputs, show)
+                _stop(stack.worker, wait=False)
+                outputs.finish()
         except KeyboardInterrupt:
             display.note("Stopping. The same command goes on from here.")
             _stop(stack.worker)
             outputs.finish()
             raise
-        _stop(stack.worker, wait=False)
-        display.outcome(outputs.finish(), status, stack.client.results(sweep))
-        display.note(f"Wrote {out / 'report.html'}; the rows and each run's files are beside it.")
-        if status.counts.unscored:
-            display.note("The same command runs the unscored ones again.")
         return status
 
 
@@ -99,6 +130,7 @@ def _start(out: Path, settings: Settings, slots: int, cleanup: ExitStack) -> _St
     store.workers.dismiss_all()
     token = secrets.token_urlsafe(32)
     api = enter(serving_api(store, FolderBlobs(folder.path / "blobs"), settings, token, _LOOPBACK, 0))
+    (folder.path / "env").write_text(f"export RUNYARD_URL={api} RUNYARD_TOKEN={token}\n")
     env = {"RUNYARD_URL": api, "RUNYARD_TOKEN": token, "RUNYARD_REDIS_URL": url}
     worker = enter(child_worker(slots, env, folder.path / "worker.log", lock))
     return _Stack(folder, store, enter(Client(api, token)), worker)
@@ -111,8 +143,13 @@ def _submit(stack: _Stack, loaded: Loaded[Sweep], subscriptions: dict[str, Subsc
         store.subscriptions.enable(name, keep_cooldowns=True)  # Its key or credit may have been mended since.
     client.upload_missing(loaded.tasks)
     if earlier := store.sweeps.newest(1):
+        before = client.status(earlier[0]).counts
         submission = client.revise(earlier[0], loaded.request)
         counts = client.retry(submission.id).counts
+        if (stale := before.passed + before.failed - counts.done) > 0:
+            display.note(
+                f"Set aside {plural(stale, 'result')} of an earlier sweep. Running that restores them."
+            )
         display.note(f"Resuming: {counts.done} of {counts.total} runs are done.")
     else:
         submission = client.submit(loaded.request)
@@ -120,24 +157,23 @@ def _submit(stack: _Stack, loaded: Loaded[Sweep], subscriptions: dict[str, Subsc
     return stack.folder.remember("sweep", lambda: submission.id)
 
 
-def _follow(stack: _Stack, sweep: str, outputs: Outputs) -> SweepStatus:
+def _follow(stack: _Stack, sweep: str, outputs: Outputs, show: Callable[[SweepStatus], None]) -> SweepStatus:
     """Until the sweep is over, or only a person could make it go on."""
     while not stack.client.workers():
         _check_alive(stack)
         time.sleep(0.05)
     moving_at = time.monotonic()
-    with display.progress() as show:
-        for status in stack.client.watch(sweep, every_s=0.1, patience_s=10):
-            show(status)
-            outputs.catch_up()
-            _check_alive(stack)
-            if status.counts.running or status.until or status.state not in ("paused", "blocked"):
-                moving_at = time.monotonic()
-                continue
-            # A worker that is out of rotation may well return, so it gets longer.
-            in_rotation = any(worker.out_of_rotation is None for worker in stack.client.workers())
-            if time.monotonic() - moving_at > (_STUCK_S if in_rotation else REST_S + 10):
-                stack.store.sweeps.close(sweep, RunError(kind="quota", message=status.reason or ""))
+    for status in stack.client.watch(sweep, every_s=0.1, patience_s=10):
+        show(status)
+        outputs.catch_up()
+        _check_alive(stack)
+        if status.counts.running or status.until or status.state not in ("paused", "blocked"):
+            moving_at = time.monotonic()
+            continue
+        # A worker that is out of rotation may well return, so it gets longer.
+        in_rotation = any(worker.out_of_rotation is None for worker in stack.client.workers())
+        if time.monotonic() - moving_at > (_STUCK_S if in_rotation else REST_S + 10):
+            stack.store.sweeps.close(sweep, RunError(kind="quota", message=status.reason or ""))
     return status
 
 

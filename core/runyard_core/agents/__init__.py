@@ -5,6 +5,7 @@ The YAML files in this folder are the named agents that ship with Runyard.
 
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -34,9 +35,16 @@ class Abilities:
     model: Literal["required", "optional", "never"]
     apis: tuple[Api, ...] = ()
     options: frozenset[str] = frozenset()
+    """Keys of an arm that it honours, besides those that every agent does."""
+    resumes: bool = False
+    """Whether it can go on in the same conversation."""
 
 
-_LOOP = Abilities("required", ("openai",), frozenset({"prompt", "prompt_append", "sampling"}))
+PLUGIN_GROUP = "runyard.agents"
+PLUGIN = Abilities("optional", ("openai", "anthropic"), frozenset({"options"}))
+
+_LOOP_OPTIONS = frozenset({"prompt", "prompt_append", "sampling", "guards", "controls"})
+_LOOP = Abilities("required", ("openai", "anthropic"), _LOOP_OPTIONS, resumes=True)
 BUILT_IN = {
     "oracle": Abilities("never"),
     "nop": Abilities("never"),
@@ -54,3 +62,9 @@ def abilities_of(definition: AgentDefinition) -> Abilities:
 def shipped_definitions() -> dict[str, AgentDefinition]:
     files = sorted(Path(__file__).parent.glob("*.yaml"))
     return {file.stem: Document(file).parse(AgentDefinition) for file in files}
+
+
+@cache
+def plugins() -> dict[str, EntryPoint]:
+    """The Python agents that are installed here. Looking them up runs none of their code."""
+    return {entry.name: entry for entry in entry_points(group=PLUGIN_GROUP)}

@@ -16,6 +16,7 @@ from runyard_core.store.access import AccessStore
 from runyard_core.store.attempts import AttemptStore
 from runyard_core.store.connection import Connection, Listener, without_password
 from runyard_core.store.notices import NoticeStore
+from runyard_core.store.oversight import OversightStore
 from runyard_core.store.requests import RequestStore
 from runyard_core.store.results import ResultStore
 from runyard_core.store.subscriptions import SubscriptionStore
@@ -37,6 +38,7 @@ class Store:
         self.sweeps = SweepStore(connection)
         self.results = ResultStore(connection)
         self.attempts = AttemptStore(connection)
+        self.oversight = OversightStore(connection)
         self.workers = WorkerStore(connection)
         self.subscriptions = SubscriptionStore(connection)
         self.requests = RequestStore(connection)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from runyard_core.fleet import InLine
 from runyard_core.plan import run_id, split_run_id
+from runyard_core.resources import PendingApproval
 from runyard_core.results import RunError, Verdict
 from runyard_core.retry import Retry
 from runyard_core.store.connection import Connection
@@ -93,9 +94,16 @@ class AttemptStore:
         """Says that the sandbox is prepared. If the run can no longer start here, it is requeued: `lost`."""
         return cast(Literal["ready", "session", "lost"], self._connection.run("ask_token", **vars(attempt)))
 
-    def end_session(self, attempt: AttemptId) -> bool:
-        """Gives the token back. False if the attempt has lost its run."""
-        return bool(self._connection.run("end_session", **vars(attempt)))
+    def end_session(self, attempt: AttemptId, approval: PendingApproval | None = None) -> bool:
+        """Gives the token back, for grading or to wait for `approval`. False if the attempt has lost its run.
+
+        The session can go on afterwards, by `ask_token`.
+        """
+        return bool(
+            self._connection.run(
+                "end_session", **vars(attempt), approval=approval and approval.model_dump_json()
+            )
+        )
 
     def finish(self, attempt: AttemptId, verdict: Verdict, *, if_lapsed: bool = False) -> bool:
         """Records the run's one result."""

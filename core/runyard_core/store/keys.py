@@ -18,7 +18,9 @@ PATTERNS = {
     "results": "sweep:%s:results",  # hash: run key -> Record
     "order": "sweep:%s:order",  # zset: run key, by the number of its result
     "retired": "sweep:%s:retired",  # hash: results that a revision took out of the matrix
+    "steering": "sweep:%s:steering",  # list: operators' messages, each for one run or for all
     # Attempts
+    "live": "live:%s",  # stream, briefly: the latest of what a run's session has said
     "run": "run:%s",  # hash, from first admission to result: the present attempt, and the sums of all
     "leases": "leases",  # zset: run id, by when its lease lapses
     # Workers
@@ -34,6 +36,7 @@ PATTERNS = {
     "tokens": "subscription:%s:tokens",  # set: ids of the runs in session
     "line": "subscription:%s:line",  # zset: ids of admitted runs without a token, by time
     "closing": "subscription:%s:closing",  # string, briefly: a cancelled attempt may have a request open
+    "held": "subscription:%s:held",  # string, briefly: the limit for which a request last waited
     "gates": "subscription:%s:gates",  # hash: scope -> Gate
     "window": "subscription:%s:window:%s",  # zset a scope: request id, by when it stops counting
     "amounts": "subscription:%s:amounts:%s",  # hash a scope: what each request counts, and the sums

@@ -2,10 +2,10 @@
 
 import json
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Json
 
 from runyard_core.plan import run_id
-from runyard_core.resources import Attempt, RunState
+from runyard_core.resources import Attempt, Decision, PendingApproval, RunState
 from runyard_core.results import Verdict
 from runyard_core.store.connection import Connection
 
@@ -34,6 +34,8 @@ class Underway(BaseModel):
     subscription: str | None = None
     spent_tokens: int = 0
     history: list[Attempt] = []
+    approval: Json[PendingApproval] | None = None
+    decision: Json[Decision] | None = None
 
 
 class ResultStore:

@@ -99,7 +99,7 @@ def unpack(source: IO[bytes], folder: Path) -> None:
             path.symlink_to(target)
     except (tarfile.TarError, EOFError, zlib.error, ValueError) as error:
         raise BadInput(
-            f"not a whole tar archive ({error}); make one with: tar czf tasks.tgz FOLDER"
+            f"not a whole tar archive ({error}); give one that `tar` or `runyard export` made"
         ) from None
     except (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, shutil.Error):
         raise BadInput("the archive's entries contradict each other; make it afresh from a folder") from None

@@ -115,11 +115,17 @@ class Environment(_Table):
         return self
 
 
+class Artifact(BaseModel):
+    source: Text = Field(min_length=1)
+
+
 class Config(_Table):
     schema_version: Any = None
     version: Any = None
     source: Any = None
-    artifacts: list[Any] = []
+    artifacts: list[
+        Annotated[Artifact, BeforeValidator(lambda v: {"source": v} if isinstance(v, str) else v)]
+    ] = []
     steps: list[Any] | None = None
     multi_step_reward_strategy: str | None = None
     task: About = About()

@@ -46,6 +46,10 @@ class Task(BaseModel):
     healthcheck: Healthcheck | None = None
     agent_timeout_s: float | None = None
     agent_user: str | None = None
+    continues: bool = False
+    """Whether an agent that fails the checks works on until its time is up."""
+    artifacts: list[str] = []
+    """The paths where the work is expected."""
     verifier_timeout_s: float = 600
     verifier_user: str | None = None
     verifier_env: dict[str, str] = {}

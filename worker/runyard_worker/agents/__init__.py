@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from runyard_core.results import StopReason
 from runyard_core.sweeps import Arm
-from runyard_worker.agents import code, command, oracle, tools
+from runyard_worker.agents import code, command, oracle, plugin, tools
 from runyard_worker.session import Session
 
 Agent = Callable[[Session], StopReason]
@@ -25,7 +25,7 @@ _BUILT_IN: dict[str, Agent] = {
 
 
 def agent_for(arm: Arm) -> Agent:
-    return command.run if arm.definition else _BUILT_IN[arm.agent]
+    return command.run if arm.definition else _BUILT_IN.get(arm.agent, plugin.run)
 
 
 def runs_in_sandbox(arm: Arm) -> bool:

@@ -1,9 +1,13 @@
 """Code as action: the model writes fenced blocks, and the loop runs them and returns their output."""
 
+from functools import partial
+
 from runyard_core.results import StopReason
+from runyard_worker.agents.actions import Action, Observation, observe
 from runyard_worker.agents.fences import Block, blocks
-from runyard_worker.agents.loop import converse, observe
-from runyard_worker.gateway.dialects import Call, Json, words
+from runyard_worker.agents.loop import converse
+from runyard_worker.agents.wires import Said, Tool, Wire, user
+from runyard_worker.gateway.dialects import Call, Json
 from runyard_worker.sandbox import Command
 from runyard_worker.sandbox.shell import bash
 from runyard_worker.session import Session
@@ -14,30 +18,33 @@ _SHELL = {"", "bash", "sh", "shell", "shellscript", "console", "zsh"}
 
 class Code:
     name = "code"
+    tools: list[Tool] = []
 
-    def __init__(self) -> None:
-        self.options: Json = {}
-
-    def act(self, session: Session, message: Json, *, cut_off: bool) -> list[Json]:
+    def actions(self, session: Session, said: Said) -> list[Action]:
         assert session.model
         # Half a command may do harm, so a block that the token limit cut short is not run.
-        runnable = [
-            block
-            for block in blocks(words(message.get("content")))
-            if block.tag in _PYTHON | _SHELL and block.code.strip() and (block.closed or not cut_off)
+        actions = [
+            _action(block)
+            for block in blocks(said.text)
+            if block.tag in _PYTHON | _SHELL and block.code.strip() and (block.closed or not said.cut_off)
         ]
-        if not runnable:
-            return []
-        session.model.ledger.note_calls([Call(block.tag, block.code.strip()) for block in runnable])
-        results = [observe(session, _command(block)) for block in runnable]
-        numbered = [f"Output of block {number}:\n{result}" for number, result in enumerate(results, 1)]
-        return [{"role": "user", "content": "\n\n".join(numbered)}]
+        session.model.ledger.note_calls([Call(action.name, action.input.strip()) for action in actions])
+        return actions
+
+    def answer(self, wire: Wire, done: list[tuple[Action, Observation]]) -> list[Json]:
+        return [
+            user("\n\n".join(f"Output of block {n}:\n{seen.text}" for n, (_, seen) in enumerate(done, 1)))
+        ]
 
 
-def _command(block: Block) -> Command:
+def _action(block: Block) -> Action:
     if block.tag in _PYTHON:
-        return Command(["python3", "-u", "-"], block.code.encode(errors="replace"))
-    return bash(block.code)
+        command = Command(["python3", "-u", "-"], block.code.encode(errors="replace"))
+        return Action("python", block.code, partial(observe, command=command))
+    code = block.code
+    if code.startswith("$ "):  # A pasted terminal: the lines without a prompt are imagined output.
+        code = "".join(line[2:] for line in code.splitlines(keepends=True) if line.startswith("$ "))
+    return Action("shell", code, partial(observe, command=bash(code)))
 
 
 def run(session: Session) -> StopReason:

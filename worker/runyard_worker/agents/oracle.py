@@ -10,5 +10,7 @@ from runyard_worker.session import Session
 def run(session: Session) -> StopReason:
     with deliver(session.sandbox) as delivery:
         delivery.scripts("/solution", session.folder / "solution")
-    env = {"DEBIAN_FRONTEND": "noninteractive"} | resolve(session.task.solution_env, session.task_env)
+    env = {"DEBIAN_FRONTEND": "noninteractive"} | resolve(
+        session.task.solution_env, session.host.settings.task_env
+    )
     return session.run_program(bash("/solution/solve.sh", env=env))

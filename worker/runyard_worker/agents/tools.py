@@ -1,15 +1,18 @@
 """The model's native tool calls, with five tools."""
 
 import json
-from typing import Any
+from functools import partial
 
 from pydantic import BaseModel, Field, ValidationError
 
 from runyard_core.documents import problems_of
 from runyard_core.fields import Text
 from runyard_core.results import StopReason
-from runyard_worker.agents.loop import converse, observe
-from runyard_worker.gateway.dialects import Json, mapping, mappings, words
+from runyard_worker.agents.actions import Action, Observation, observe
+from runyard_worker.agents.loop import converse
+from runyard_worker.agents.prompting import prompt
+from runyard_worker.agents.wires import Said, Tool, Wire
+from runyard_worker.gateway.dialects import Call, Json
 from runyard_worker.output import Output
 from runyard_worker.sandbox import Command
 from runyard_worker.sandbox.shell import bash
@@ -25,7 +28,7 @@ class ToolError(Exception):
 
 
 class _Tool(BaseModel):
-    def use(self, session: Session) -> str:
+    def use(self, session: Session) -> str | Observation:
         raise NotImplementedError
 
 
@@ -89,60 +92,65 @@ class Shell(_Tool):
 
     command: str
 
-    def use(self, session: Session) -> str:
+    def use(self, session: Session) -> Observation:
         return observe(session, bash(self.command))
 
 
 _TOOLS: dict[str, type[_Tool]] = {tool.__name__.lower(): tool for tool in (Read, Write, Edit, Delete, Shell)}
 
 
-def _declaration(name: str, tool: type[_Tool]) -> Json:
+def _declaration(name: str, tool: type[_Tool]) -> Tool:
     schema = tool.model_json_schema()
     properties = {
         field: {key: value for key, value in about.items() if key in ("type", "description")}
         for field, about in schema["properties"].items()
     }
-    parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-    return {
-        "type": "function",
-        "function": {"name": name, "description": tool.__doc__, "parameters": parameters},
-    }
+    return Tool(
+        name, tool.__doc__ or "", {"type": "object", "properties": properties, "required": schema["required"]}
+    )
 
 
 class Tools:
     name = "tools"
+    tools = [_declaration(name, tool) for name, tool in _TOOLS.items()]
 
-    def __init__(self) -> None:
-        self.options: Json = {"tools": [_declaration(name, tool) for name, tool in _TOOLS.items()]}
+    def actions(self, session: Session, said: Said) -> list[Action]:
+        # The arguments of a call that was cut short may parse, and hold half a file.
+        return [_action(call, cut_off=said.cut_off and call is said.calls[-1]) for call in said.calls]
 
-    def act(self, session: Session, message: Json, *, cut_off: bool) -> list[Json]:
-        return [
-            {
-                "role": "tool",
-                "tool_call_id": call.get("id"),
-                "content": _call(session, mapping(call.get("function"))),
-            }
-            for call in mappings(message.get("tool_calls"))
-        ]
+    def answer(self, wire: Wire, done: list[tuple[Action, Observation]]) -> list[Json]:
+        return wire.results([(action.id, observation.text) for action, observation in done])
 
 
-def _call(session: Session, function: Json) -> str:
-    name, arguments = words(function.get("name")), function.get("arguments")
-    if name not in _TOOLS:
-        return f"Error: there is no tool {name!r}; use one of {', '.join(_TOOLS)}."
+def _action(call: Call, *, cut_off: bool) -> Action:
     try:
-        return _TOOLS[name].model_validate(_parsed(arguments)).use(session)
-    except ValidationError as error:
-        return f"Error: {'; '.join(map(str, problems_of(error.errors())))}."
+        if cut_off:
+            raise ToolError(prompt("cut_off"))
+        tool = _parsed(call)
     except ToolError as error:
-        return f"Error: {error}"
+        refusal = Observation(f"Error: {error}", 1)
+        return Action(call.name, call.arguments, lambda _: refusal, call.id)
+    # As it will be carried out, so that no spelling of the JSON gets past an approval rule.
+    return Action(call.name, "\n".join(tool.model_dump().values()), partial(_use, tool), call.id)
 
 
-def _parsed(arguments: Any) -> Any:
+def _parsed(call: Call) -> _Tool:
+    if call.name not in _TOOLS:
+        raise ToolError(f"there is no tool {call.name!r}; use one of {', '.join(_TOOLS)}.")
     try:
-        return json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
+        return _TOOLS[call.name].model_validate(json.loads(call.arguments or "{}", strict=False))
+    except ValidationError as error:
+        raise ToolError("; ".join(map(str, problems_of(error.errors())))) from None
     except (ValueError, RecursionError) as error:
         raise ToolError(f"the arguments are not valid JSON: {error}") from None
+
+
+def _use(tool: _Tool, session: Session) -> Observation:
+    try:
+        result = tool.use(session)
+    except ToolError as error:
+        return Observation(f"Error: {error}", 1)
+    return result if isinstance(result, Observation) else Observation(result, 0)
 
 
 def run(session: Session) -> StopReason:

@@ -21,7 +21,7 @@ from runyard_core.results import StopReason
 from runyard_core.retry import Unmeasured
 from runyard_core.store import Store
 from runyard_core.store.requests import Request, Reservation
-from runyard_core.usage import Usage, cost_in_nanos
+from runyard_core.usage import NANOS_PER_DOLLAR, Usage, cost_in_nanos
 from runyard_worker.gateway.ledger import Ledger, TooLarge
 from runyard_worker.gateway.reactions import LONGEST_WAIT_S, PLAN_WINDOWS, Reaction, react
 from runyard_worker.gateway.screening import Ask, Refused
@@ -83,6 +83,8 @@ class Exchange:
         reaction = react(this.fault)
         if reaction.do == "pass_on":
             self._ledger.last_word = reaction.stop_reason
+            if reaction.stop_reason == "agent_error":
+                self._ledger.flags.add("request_rejected")
             return (
                 await self._upstream.forward(this.last_events, this) if this.last_events else this.response()
             )
@@ -156,6 +158,7 @@ class Exchange:
             text=reply.text,
             calls=[asdict(call) for call in reply.calls.values()],
             usage=asdict(usage),
+            cost_usd=None if nanos is None else nanos / NANOS_PER_DOLLAR,
             reported_usage=reply.usage,
         )
         # What an unfinished request has counted against the limits is unknown, so it keeps its reservation.

@@ -5,6 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import BaseModel
+
+from runyard_core.plan import short_digest
 from runyard_core.results import StopReason
 from runyard_core.retry import Unmeasured
 from runyard_core.subscriptions import Subscription
@@ -36,6 +39,17 @@ class TooLarge(Unmeasured):
         super().__init__("config", f'a request is too large for subscription "{subscription}": {detail}')
 
 
+class Sums(BaseModel):
+    """What a session has used, for a later attempt to go on from."""
+
+    usage: Usage
+    nanos: int | None
+    turns: int
+    provider_retries: int
+    flags: set[str]
+    calls: dict[str, int]
+
+
 class Ledger:
     def __init__(self, grant: Grant, clock: AgentClock, transcript: Transcript) -> None:
         self.grant, self.clock, self.transcript = grant, clock, transcript
@@ -54,7 +68,7 @@ class Ledger:
         """Why the gateway last refused a request as not the run's to make."""
         self.silent_since: dict[str, float] = {}
         """For each request that is open at the provider, when it was last heard from."""
-        self._calls: Counter[int] | None = None
+        self._calls: Counter[str] | None = None
 
     def end(self, ending: StopReason | Unmeasured) -> None:
         self.ending = self.ending or ending
@@ -82,12 +96,24 @@ class Ledger:
     def note_calls(self, calls: list[Call]) -> None:
         """An agent whose actions are not tool calls reports them here, or they stay unobserved."""
         self._calls = self._calls or Counter()
-        self._calls.update(hash(call.canonical()) for call in calls)
+        self._calls.update(short_digest(call.canonical()) for call in calls)
 
     @property
     def longest_silence_s(self) -> float:
         now = time.monotonic()
         return now - min(list(self.silent_since.values()), default=now)
+
+    def sums(self) -> Sums:
+        counts = {name: getattr(self, name) for name in Sums.model_fields if name != "calls"}
+        return Sums(**counts, calls=self._calls or {})
+
+    def go_on_from(self, sums: Sums) -> None:
+        self.usage, self.nanos, self.turns = sums.usage, sums.nanos, sums.turns
+        self.provider_retries, self.flags, self._calls = (
+            sums.provider_retries,
+            sums.flags,
+            Counter(sums.calls),
+        )
 
     def measures(self) -> dict[str, Any]:
         """Its part of a verdict."""

@@ -16,8 +16,11 @@ from runyard_worker.sandbox import Sandbox
 from runyard_worker.sandbox.archives import deliver, entries
 from runyard_worker.sandbox.shell import after, bash
 
+# Partial credit is summed in floating point, where 0.6 + 0.3 + 0.1 is less than 1.
+TOLERANCE = 1e-9
 MAX_LOG_BYTES = 64 << 20
 MAX_LOG_FILES = 500
+_BRIEF_BYTES = 4000
 _MAX_READ_BYTES = 1 << 30
 _MAX_REWARD_BYTES = 1 << 20
 
@@ -28,6 +31,11 @@ class Grade:
     """`reward`, and whatever else the verifier reported."""
     timed_out: bool = False
     exit_status: int | None = None
+    output: str = ""
+    """The verifier's, head and tail."""
+
+    def passes(self, threshold: float) -> bool:
+        return self.rewards["reward"] >= threshold - TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -64,10 +72,11 @@ class Verifier:
         )
         self.lease.check()
         (self.artifacts / "verifier.log").write_bytes(bytes(output))
+        (brief := Output(_BRIEF_BYTES)).write(bytes(output))
         if status is None:
-            return Grade({"reward": 0}, timed_out=True)
+            return Grade({"reward": 0}, timed_out=True, output=brief.text())
         try:
-            return Grade(read_rewards(self._collect_logs()), exit_status=status)
+            return Grade(read_rewards(self._collect_logs()), exit_status=status, output=brief.text())
         except NoReward as error:
             raise NoReward(f"{error}; it ended with status {status}: {output.last_words()}") from None
 

@@ -13,6 +13,7 @@ from runyard_core.store.attempts import AttemptId
 from runyard_core.tasks.model import Task
 
 GATEWAY_PORT = 18701
+INSTRUCTION_FILE = "/runyard/instruction.md"
 TOOLKIT_PATH = "/runyard/agent"
 POLL_S = 0.05
 
@@ -77,9 +78,12 @@ class Sandbox(Protocol):
         """A tar stream whose entries begin with the path's last part. None if there is no such path."""
 
     def written_paths(self) -> list[str]:
-        """Paths that together cover what differs from the image. Slow; for when the working folder is `/`."""
+        """The files, and empty folders, that differ from the image. Slow."""
 
     def aftermath(self) -> Aftermath: ...
+
+    def copy(self) -> AbstractContextManager["Sandbox"]:
+        """A new sandbox with this one's files as they are now, none of its processes, and no gateway."""
 
 
 class Backend(Protocol):

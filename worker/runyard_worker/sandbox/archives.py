@@ -34,6 +34,19 @@ class Delivery:
     def tree(self, path: str, source: Path) -> None:
         bundle.pack(source, self._archive, under=path.strip("/"))
 
+    def archive(self, path: str, source: IO[bytes]) -> None:
+        """The entries of another tar, as they are, under `path`."""
+        with tarfile.open(fileobj=source, mode="r|*") as archive:
+            for entry in archive:
+                content = archive.extractfile(entry) if entry.isfile() else None
+                entry.pax_headers = {
+                    k: v for k, v in entry.pax_headers.items() if k not in ("path", "linkpath")
+                }
+                entry.name = f"{path}/{entry.name}".strip("/")
+                if entry.islnk():
+                    entry.linkname = f"{path}/{entry.linkname}".strip("/")
+                self._archive.addfile(entry, content)
+
     def scripts(self, path: str, source: Path) -> None:
         """A tree whose shell scripts run, even if saved on Windows or without the run bit."""
         self.folder(path)
@@ -47,6 +60,12 @@ class Delivery:
         entry = tarfile.TarInfo(path.strip("/"))
         entry.mode, entry.mtime = mode, int(time.time())
         return entry
+
+
+def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    """A filter that gives the same archive whoever runs the worker, and whatever their umask."""
+    entry.uid, entry.gid, entry.mode = 0, 0, 0o755 if entry.mode & 0o100 else 0o644
+    return entry
 
 
 @contextmanager

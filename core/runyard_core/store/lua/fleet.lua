@@ -27,9 +27,10 @@ for name, config in pairs(hash(key('subscriptions'))) do
   local subscription = {config = cjson.decode(config), sessions = call('SCARD', key('tokens', name)), gates = {}}
   for scope, gate in pairs(hash(key('gates', name))) do subscription.gates[scope] = cjson.decode(gate) end
   for _, id in ipairs(call('ZRANGE', key('line', name), 0, -1)) do
-    local run = call('HMGET', key('run', id), 'fence', 'worker')
-    append(subscription, 'line', {run = id, fence = tonumber(run[1]), worker = run[2]})
+    local run = call('HMGET', key('run', id), 'fence', 'worker', 'midway')
+    append(subscription, 'line', {run = id, fence = tonumber(run[1]), worker = run[2], midway = run[3] and true})
   end
+  subscription.held_by = call('GET', key('held', name)) or nil
   fleet.subscriptions[name] = subscription
 end
 

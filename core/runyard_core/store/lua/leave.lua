@@ -5,8 +5,9 @@ local stopped = cjson.encode({kind = 'worker_lost', message = 'the worker was st
 for _, with_session in ipairs({false, true}) do
   for _, id in ipairs(call('HKEYS', key('placed', a.worker))) do
     local run = load_run(id)
-    if (run.state == 'session' or run.state == 'grading') == with_session then
-      requeue(run, 0, with_session and stopped or nil)
+    if (run.state == 'session') == with_session then
+      local has_begun = with_session or run.midway or run.state == 'grading' or run.state == 'approval'
+      requeue(run, 0, has_begun and stopped or nil)
     end
   end
 end

@@ -6,6 +6,11 @@ local function answer(word, wait_ms, reason)
   return cjson.encode({answer = word, wait_ms = wait_ms and math.ceil(wait_ms), reason = reason})
 end
 
+local function hold(wait_ms, limit)
+  call('SET', key('held', a.subscription), limit, 'PX', HEAD_LIFE_MS)
+  return answer('wait', wait_ms)
+end
+
 local run = held(a.run, a.fence)
 if not run or run.state ~= 'session' then return answer('lost') end
 -- Lapsed but not yet reaped: it may be renewed, or its token may go to another at any moment.
@@ -39,7 +44,7 @@ end
 
 local next_ms = math.max(tonumber(pace.paused_until_ms or 0), (pace.last_ms or 0) + gap_ms())
 if config.max_sessions then next_ms = math.max(next_ms, now + call('PTTL', key('closing', a.subscription))) end
-if next_ms > now then return answer('wait', next_ms - now) end
+if next_ms > now then return hold(next_ms - now, 'a pause after errors from the provider') end
 
 -- The request that has waited longest is the head, and the others leave room for it.
 -- Otherwise small requests would keep a large one out for ever.
@@ -56,7 +61,7 @@ for scope, rates in pairs(limits) do
         call('HSET', amounts, 'head', cjson.encode({id = a.id, since_ms = since_ms, seen_ms = now, most = a.most}))
       end
       local first_out = call('ZRANGE', key('window', a.subscription, scope), 0, 0, 'WITHSCORES')[2]
-      return answer('wait', math.min(is_head and 100 or 500, (first_out or math.huge) - now))
+      return hold(math.min(is_head and 100 or 500, (first_out or math.huge) - now), rate)
     end
   end
 end

@@ -19,6 +19,7 @@ Json = dict[str, Any]
 class Call:
     name: str = ""
     arguments: str = ""
+    id: str = ""
 
     def canonical(self) -> tuple[str, str]:
         try:

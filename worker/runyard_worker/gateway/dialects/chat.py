@@ -46,6 +46,7 @@ class Chat(OpenAI):
         for position, call in enumerate(mappings(message.get("tool_calls"))):
             function = mapping(call.get("function") or call.get("custom"))
             known = reply.calls.setdefault(count(call.get("index", position)), Call())
+            known.id = words(call.get("id")) or known.id
             known.name = words(function.get("name")) or known.name
             known.arguments += words(function.get("arguments") or function.get("input"))
         if message.get("refusal") or finish == "content_filter":

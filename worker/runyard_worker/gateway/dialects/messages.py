@@ -86,6 +86,5 @@ class Messages:
     def _read_block(reply: Reply, index: int, block: Json) -> None:
         reply.text += words(block.get("text"))
         if block.get("type") == "tool_use":
-            reply.calls[index] = Call(
-                words(block.get("name")), json.dumps(block["input"]) if block.get("input") else ""
-            )
+            arguments = json.dumps(block["input"]) if block.get("input") else ""
+            reply.calls[index] = Call(words(block.get("name")), arguments, words(block.get("id")))

@@ -67,4 +67,6 @@ class Responses(OpenAI):
         elif kind.endswith("_call"):
             given = item.get("arguments") or item.get("input") or item.get("action") or item.get("operation")
             arguments = given if isinstance(given, str) else json.dumps(given or {})
-            reply.calls[len(reply.calls)] = Call(words(item.get("name")) or kind, arguments)
+            reply.calls[len(reply.calls)] = Call(
+                words(item.get("name")) or kind, arguments, words(item.get("call_id"))
+            )

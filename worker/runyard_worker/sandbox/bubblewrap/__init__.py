@@ -5,6 +5,7 @@ API and whatever else listens on loopback would be in the agent's reach.
 """
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from runyard_core.errors import Unavailable
@@ -60,11 +62,12 @@ class BubblewrapBackend:
 
     @contextmanager
     def open(self, spec: SandboxSpec) -> Iterator[Sandbox]:
-        root = self._roots / f"{spec.attempt.fence}-{spec.attempt.run}"
+        root = self._roots / f"{spec.attempt.fence}-{secrets.token_hex(3)}-{spec.attempt.run}"
         mounts = ["--ro-bind", str(self._toolkits.folder(spec.agent)), TOOLKIT_PATH] if spec.agent else []
         with ExitStack() as cleanup:
             cleanup.callback(_remove, root)
-            bubble = Bubble(cleanup.enter_context(self._started(root, mounts)), root, spec, self._path)
+            control = cleanup.enter_context(self._started(root, mounts))
+            bubble = Bubble(control, root, spec, self._path, lambda: self.open(replace(spec, gateway=None)))
             if spec.gateway:
                 cleanup.enter_context(forwarding(bubble.listen(GATEWAY_PORT), spec.gateway))
             yield bubble
@@ -72,11 +75,13 @@ class BubblewrapBackend:
     def remove_orphans(self, live: Callable[[list[AttemptId]], set[AttemptId]]) -> None:
         """Only their files: a sandbox's processes die with its worker."""
         roots = {}
-        for root in self._roots.glob("*-*"):
-            fence, _, run = root.name.partition("-")
-            roots[AttemptId(run, int(fence))] = root
-        for attempt in roots.keys() - live(list(roots)):
-            _remove(roots[attempt])
+        for root in self._roots.glob("*-*-*"):
+            fence, _, run = root.name.split("-", 2)
+            roots[root] = AttemptId(run, int(fence))
+        alive = live(list(roots.values()))
+        for root, attempt in roots.items():
+            if attempt not in alive:
+                _remove(root)
 
     def trim_cache(self) -> None:
         """It has no images."""

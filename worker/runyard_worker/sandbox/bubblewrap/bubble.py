@@ -8,30 +8,42 @@ import select
 import shutil
 import socket
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from runyard_core.retry import Unmeasured
 from runyard_worker.output import Output
-from runyard_worker.sandbox import POLL_S, Aftermath, Command, SandboxSpec
+from runyard_worker.sandbox import POLL_S, Aftermath, Command, Sandbox, SandboxSpec
 
 HOST_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "etc", "proc", "dev")
 
 # With no capabilities, even root must first give itself back the permissions that the agent took away.
 _PUT = 'chmod u+rwx / /logs 2>/dev/null; chmod -R u+rwX "$@" 2>/dev/null; rm -rf "$@" && tar -xpo -f - -C /'
-_GET = '[ -e "$1/$2" ] || exit 3; tar -c -f - --ignore-failed-read -C "$1" -- "$2" 2>/dev/null; exit 0'
+_GET = (
+    '[ -e "$1/$2" ] || [ -L "$1/$2" ] || exit 3; '
+    'tar -c -f - --ignore-failed-read -C "$1" -- "$2" 2>/dev/null; exit 0'
+)
 
 
 class Bubble:
     image_id: str | None = None
     network = False
 
-    def __init__(self, control: socket.socket, root: Path, spec: SandboxSpec, search_path: str) -> None:
+    def __init__(
+        self,
+        control: socket.socket,
+        root: Path,
+        spec: SandboxSpec,
+        search_path: str,
+        open_another: Callable[[], AbstractContextManager[Sandbox]],
+    ) -> None:
         self.workdir = spec.task.workdir or "/app"
         self.flags = {"network_withheld"} if spec.network else set()
-        self._control, self._root = control, root
+        self._control, self._root, self._open_another = control, root, open_another
+        self._made_ns = time.time_ns()
         self._own_env = {"PATH": search_path, "HOME": "/root", "LANG": "C.UTF-8"}
         self._env = self._own_env | dict(spec.env)
         cpus = sorted(os.sched_getaffinity(0))
@@ -61,16 +73,35 @@ class Bubble:
         place = PurePosixPath(path)
         request = self._housekeeping(_GET, str(place.parent), place.name)
         with tempfile.TemporaryFile() as stdin, self._start(request, stdin) as (output, report):
-            with open(output.fileno(), "rb", closefd=False) as stream:
-                if stream.peek(1):
-                    yield stream
-                    return
-            report.readline()
-            self._read_number(report)
-            yield None
+            try:
+                with open(output.fileno(), "rb", closefd=False) as stream:
+                    yield stream if stream.peek(1) else None
+            finally:
+                # Until tar has ended, it would be taken for a process that the agent left.
+                output.close()
+                ended = report.read().split()[1:]
+        if not ended:
+            raise _gone()
 
     def written_paths(self) -> list[str]:
-        return sorted(f"/{child.name}" for child in self._root.iterdir() if child.name not in HOST_FOLDERS)
+        written = []
+        for parent, folders, files in os.walk(self._root):
+            # A link to a folder is listed among the folders, and is not followed.
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            for path in [Path(parent, name) for name in files + links] or ([] if folders else [Path(parent)]):
+                with suppress(OSError):
+                    if path.lstat().st_ctime_ns >= self._made_ns:
+                        written.append(f"/{path.relative_to(self._root)}")
+        return sorted(written)
+
+    @contextmanager
+    def copy(self) -> Iterator[Sandbox]:
+        with self._open_another() as twin:
+            for name in sorted({child.name for child in self._root.iterdir()} - {*HOST_FOLDERS, "runyard"}):
+                with self.get(f"/{name}") as files:
+                    if files:
+                        twin.put(files)
+            yield twin
 
     def aftermath(self) -> Aftermath:
         return Aftermath(survivors=self._ask({"do": "survivors"}) == b"1\n", exhausted=False)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import docker
 import structlog
-from docker.errors import APIError, NotFound
+from docker.errors import APIError
 
 from runyard_core.errors import Unavailable
 from runyard_core.fleet import SandboxKind
@@ -68,12 +70,16 @@ class DockerBackend:
 
     @contextmanager
     def open(self, spec: SandboxSpec) -> Iterator[Sandbox]:
-        task = spec.task
-        with ExitStack() as cleanup:
-            image = cleanup.enter_context(self._images.of_task(task, spec.folder))
-            mounts = [f"{self._toolkits.volume(spec.agent)}:{TOOLKIT_PATH}:ro"] if spec.agent else []
-            workdir = task.workdir or image.workdir or "/"
+        with self._images.of_task(spec.task, spec.folder) as image:
             name = f"runyard-{spec.attempt.sweep}-{spec.attempt.fence}"
+            with self._started(spec, name, image.id, spec.task.workdir or image.workdir or "/") as sandbox:
+                yield sandbox
+
+    @contextmanager
+    def _started(self, spec: SandboxSpec, name: str, image: str, workdir: str) -> Iterator[Sandbox]:
+        task = spec.task
+        mounts = [f"{self._toolkits.volume(spec.agent)}:{TOOLKIT_PATH}:ro"] if spec.agent else []
+        with ExitStack() as cleanup:
             with blaming("sandbox", "start the sandbox"):
                 network = self._shared_network() if spec.network else "none"
                 way_out = None
@@ -87,7 +93,7 @@ class DockerBackend:
                     host={"network_mode": network, "init": True, "cap_add": _CAPABILITIES, "binds": mounts},
                     cpus=task.cpus or min(self.cpus, DEFAULT_CPUS),
                     memory_mb=task.memory_mb or DEFAULT_MEMORY_MB,
-                    image=image.id,
+                    image=image,
                     command=_IDLE,
                     environment=dict(spec.env),
                     working_dir=workdir,
@@ -96,18 +102,36 @@ class DockerBackend:
                 self._api.start(name)
             if way_out:
                 way_out.wait_until_listening()
-            yield Container(self._api, name, workdir, image.id, way_out, network=spec.network)
+            copy = partial(self._copied, spec, name, workdir)
+            yield Container(self._api, name, workdir, image, way_out, network=spec.network, copy=copy)
+
+    @contextmanager
+    def _copied(self, spec: SandboxSpec, name: str, workdir: str) -> Iterator[Sandbox]:
+        """The snapshot inherits the container's labels, so one that is orphaned is found too."""
+        with blaming("sandbox", "take a snapshot of the sandbox"):
+            snapshot = self._api.commit(name)["Id"]
+        try:
+            with self._started(
+                replace(spec, gateway=None), f"{name}-{snapshot[-8:]}", snapshot, workdir
+            ) as twin:
+                yield twin
+        finally:
+            self._remove_snapshot(snapshot)
 
     def remove_orphans(self, live: Callable[[list[AttemptId]], set[AttemptId]]) -> None:
+        ours = {"label": f"{DEPLOYMENT_LABEL}={self._deployment}"}
         with blaming("sandbox", "list containers"):
-            found = self._api.containers(
-                all=True, filters={"label": f"{DEPLOYMENT_LABEL}={self._deployment}"}
+            containers, snapshots = (
+                self._api.containers(all=True, filters=ours),
+                self._api.images(filters=ours),
             )
-        attempts = {container["Id"]: attempt_of(container["Labels"]) for container in found}
+        attempts = {thing["Id"]: attempt_of(thing["Labels"]) for thing in (*containers, *snapshots)}
         alive = live([attempt for attempt in attempts.values() if attempt])
-        for container, attempt in attempts.items():
-            if attempt and attempt not in alive:
-                self._remove(container)
+        orphans = {id for id, attempt in attempts.items() if attempt and attempt not in alive}
+        for container in orphans & {container["Id"] for container in containers}:
+            self._remove(container)
+        for snapshot in orphans & {snapshot["Id"] for snapshot in snapshots}:
+            self._remove_snapshot(snapshot)
 
     def trim_cache(self) -> None:
         self._images.trim()
@@ -181,17 +205,22 @@ class DockerBackend:
 
     def _shared_network(self) -> str:
         """One for all sandboxes, since a network each would use up Docker's address pools."""
+        ours = {"label": f"{DEPLOYMENT_LABEL}={self._deployment}"}
+        # Workers in containers share no lock, so two may each make one. Then all use the same, by its id.
         with host_lock(self._settings.cache_dir, self._network):
-            try:
-                self._api.inspect_network(self._network)
-            except NotFound:
-                self._api.create_network(
-                    self._network,
-                    options={"com.docker.network.bridge.enable_icc": "false"},
-                    labels={DEPLOYMENT_LABEL: self._deployment},
-                    check_duplicate=True,
-                )
-        return self._network
+            if not (found := self._api.networks(filters=ours)):
+                try:
+                    self._api.create_network(
+                        self._network,
+                        options={"com.docker.network.bridge.enable_icc": "false"},
+                        labels={DEPLOYMENT_LABEL: self._deployment},
+                        check_duplicate=True,
+                    )
+                except APIError as error:
+                    if error.status_code != 409:
+                        raise
+                found = self._api.networks(filters=ours)
+        return min((str(network["Id"]) for network in found), default=self._network)
 
     def _remove(self, container: str) -> None:
         try:
@@ -200,3 +229,7 @@ class DockerBackend:
             already_going = isinstance(error, APIError) and error.status_code in (404, 409)
             if not already_going:
                 log.warning("container not removed yet", container=container, error=str(error))
+
+    def _remove_snapshot(self, image: str) -> None:
+        with suppress(*ENGINE_ERRORS):  # If it is still in use, a later look for orphans finds it.
+            self._api.remove_image(image, noprune=True)

@@ -6,7 +6,7 @@ import re
 import tarfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -15,7 +15,8 @@ from docker.errors import NotFound
 
 from runyard_core.retry import Unmeasured
 from runyard_worker.output import Output
-from runyard_worker.sandbox import Aftermath, Command, Wrecked
+from runyard_worker.sandbox import Aftermath, Command, Sandbox, Wrecked
+from runyard_worker.sandbox.archives import deliver
 from runyard_worker.sandbox.docker.engine import ChunkReader, Stream, blaming
 from runyard_worker.sandbox.docker.process import Process, shell_program
 from runyard_worker.sandbox.docker.relay import Relay
@@ -33,12 +34,20 @@ _NO_PIDS = re.compile("fork|resource temporarily unavailable|pthread_create", re
 
 class Container:
     def __init__(
-        self, api: APIClient, name: str, workdir: str, image_id: str, relay: Relay | None, *, network: bool
+        self,
+        api: APIClient,
+        name: str,
+        workdir: str,
+        image_id: str,
+        relay: Relay | None,
+        *,
+        network: bool,
+        copy: Callable[[], AbstractContextManager[Sandbox]],
     ) -> None:
         self.workdir, self.network = workdir, network
         self.image_id: str | None = image_id
         self.flags: set[str] = set()
-        self._api, self._name, self._relay = api, name, relay
+        self._api, self._name, self._relay, self._copy = api, name, relay, copy
         self._first_group: int | None = None
         self._exhausted = False
 
@@ -91,6 +100,18 @@ class Container:
             paths = {PurePosixPath(change["Path"]) for change in self._api.diff(self._name) or []}
         leaves = paths - {parent for path in paths for parent in path.parents}
         return sorted(str(path) for path in leaves if path.name != "docker-init")
+
+    @contextmanager
+    def copy(self) -> Iterator[Sandbox]:
+        with self._copy() as twin:
+            with blaming("sandbox", "look into the sandbox"):
+                mounts = self._api.inspect_container(self._name)["Mounts"]
+            # A snapshot leaves out the volumes that the image declares.
+            for path in (mount["Destination"] for mount in mounts if mount["RW"]):
+                with self.get(path) as files, deliver(twin) as delivery:
+                    if files:
+                        delivery.archive(str(PurePosixPath(path).parent), files)
+            yield twin
 
     def aftermath(self) -> Aftermath:
         if self._first_group is None:

@@ -28,6 +28,7 @@ from runyard_core.tasks.model import Task
 from runyard_worker.cache import Cache
 from runyard_worker.locks import host_lock
 from runyard_worker.output import Output
+from runyard_worker.sandbox.archives import as_root
 from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, blaming
 
 _OWN_IMAGE = Path(__file__).parents[1] / "image"
@@ -131,7 +132,7 @@ class Images:
         with blaming("image", f"build {tag}"), tempfile.TemporaryFile() as context:
             with tarfile.open(fileobj=context, mode="w") as archive:
                 for name in sorted(_context_files(folder)):
-                    archive.add(folder / name, name, recursive=False, filter=_as_root)
+                    archive.add(folder / name, name, recursive=False, filter=as_root)
             context.seek(0)
             events = self._api.build(
                 fileobj=context, custom_context=True, tag=tag, rm=True, forcerm=True, decode=True
@@ -143,12 +144,6 @@ def _context_files(folder: Path) -> set[str]:
     ignore = folder / ".dockerignore"
     lines = [line.strip() for line in read_text(ignore).splitlines()] if ignore.is_file() else []
     return exclude_paths(str(folder), [line for line in lines if line and not line.startswith("#")])
-
-
-def _as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    """The same image, whoever runs the worker and whatever their umask."""
-    entry.uid, entry.gid, entry.mode = 0, 0, 0o755 if entry.mode & 0o100 else 0o644
-    return entry
 
 
 def _follow(events: Iterator[Any], doing: str) -> None:

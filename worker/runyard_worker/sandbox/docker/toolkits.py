@@ -19,6 +19,7 @@ from docker.types import LogConfig
 from runyard_core.agents import AgentDefinition
 from runyard_core.settings import Settings
 from runyard_worker.sandbox import TOOLKIT_PATH
+from runyard_worker.sandbox.archives import as_root
 from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, Stream, blaming
 from runyard_worker.sandbox.docker.images import Images
 from runyard_worker.sandbox.toolkit import Installs, digest_of, fitting
@@ -92,7 +93,7 @@ class Toolkits:
         def deliver(packages: Path) -> None:
             with (scratch / "packages.tar").open("w+b") as file:
                 with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
-                    archive.add(packages, "packages", filter=_for_every_user)
+                    archive.add(packages, "packages", filter=as_root)
                 file.seek(0)
                 self._api.put_archive(container, TOOLKIT_PATH, iter(lambda: file.read(1 << 20), b""))
             stream.send(b"\n")
@@ -143,7 +144,3 @@ class Toolkits:
         """The engine keeps one that a container is still filling."""
         with suppress(*ENGINE_ERRORS):
             self._api.remove_volume(name)
-
-
-def _for_every_user(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, mode=0o755 if entry.mode & 0o100 else 0o644, deep=False)

@@ -50,8 +50,9 @@ local function config_of(subscription)
   return decoded(call('HGET', key('subscriptions'), subscription))
 end
 
+-- A session that gave its token back for a while goes on even in a paused sweep, as any other would.
 local function may_start(run)
-  return call('HGET', key('sweep', run.sweep), 'state') == 'running'
+  return run.midway or call('HGET', key('sweep', run.sweep), 'state') == 'running'
     and (not run.subscription or (config_of(run.subscription) and not is_shut(run.subscription, run.model)))
 end
 
@@ -149,7 +150,8 @@ local function requeue(run, delay_ms, error)
   elseif run.state ~= 'dispatched' then
     call('HINCRBY', key('run', run.id), 'attempts', -1)
   end
-  call('HDEL', key('run', run.id), 'fence', 'worker', 'subscription', 'attempt_tokens', 'nonce', 'started_ms')
+  call('HDEL', key('run', run.id), 'fence', 'worker', 'subscription', 'attempt_tokens', 'nonce', 'started_ms',
+    'midway', 'approval', 'decision')
   enqueue(run, now + delay_ms)
 end
 

@@ -1,0 +1,81 @@
+"""Watching, steering and approving sessions while they run."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from runyard_api.auth import READERS, SUBMITTERS
+from runyard_api.lookup import find_run
+from runyard_api.services import Using
+from runyard_core.errors import Conflict
+from runyard_core.plan import run_id
+from runyard_core.resources import Decision, LiveLog, Page, RunUnderway, Steering
+from runyard_core.store.results import Underway
+
+router = APIRouter(tags=["oversight"])
+
+_NO_INBOX = "has no steering inbox; that takes controls: {steering: true}"
+
+
+@router.get("/sweeps/{id}/runs", dependencies=READERS)
+def list_runs(services: Using, id: str) -> Page[RunUnderway]:
+    """Those that have an attempt now, with any action that waits for approval."""
+    store = services.store
+    plan = store.sweeps.plan(id, store.sweeps.get(id).revision)
+    return Page(
+        items=[
+            RunUnderway(
+                id=run_id(id, key),
+                task=run.task.name,
+                arm=run.variant.arm,
+                model=run.variant.model,
+                repetition=run.repetition,
+                state=now.state,
+                worker=now.worker,
+                approval=None if now.decision else now.approval,
+            )
+            for key in store.oversight.underway(id)
+            if (run := plan.run(key)) and isinstance(now := store.results.of_run(id, key), Underway)
+        ]
+    )
+
+
+@router.post("/sweeps/{id}/steer", dependencies=SUBMITTERS, status_code=204)
+def steer_sweep(services: Using, id: str, steering: Steering) -> None:
+    """Reaches every session, present or future, of the arms that have a steering inbox."""
+    record = services.store.sweeps.get(id)
+    if not any(
+        arm.controls.steering for arm in services.store.sweeps.plan(id, record.revision).arms.values()
+    ):
+        raise Conflict(f"sweep {id} {_NO_INBOX} on an arm")
+    if record.finished_ms:
+        raise Conflict(f"sweep {id} is over")
+    services.store.oversight.steer(id, steering.message)
+
+
+@router.post("/runs/{id}/steer", dependencies=SUBMITTERS, status_code=204)
+def steer_run(services: Using, id: str, steering: Steering) -> None:
+    """Reaches the model at its next turn."""
+    record, plan, run = find_run(services.store, id)
+    if not plan.arms[run.variant.arm].controls.steering:
+        raise Conflict(f'arm "{run.variant.arm}" {_NO_INBOX}')
+    if record.finished_ms or services.store.results.have(record.id, [run.key])[0]:
+        raise Conflict(f"run {id} is over")
+    services.store.oversight.steer(record.id, steering.message, id)
+
+
+@router.post("/runs/{id}/approval", dependencies=SUBMITTERS, status_code=204)
+def decide_approval(services: Using, id: str, decision: Decision) -> None:
+    find_run(services.store, id)
+    services.store.oversight.decide(id, decision)
+
+
+@router.get("/runs/{id}/log", dependencies=READERS)
+def get_live_log(
+    services: Using, id: str, cursor: Annotated[str, Query(pattern=r"^[0-9]{1,15}-[0-9]{1,9}$")] = "0-0"
+) -> LiveLog:
+    """The latest of what its session has said. The whole is among its artifacts once it is over."""
+    record, _, run = find_run(services.store, id)
+    over = bool(record.finished_ms) or services.store.results.have(record.id, [run.key])[0]
+    text, next_cursor = services.store.oversight.told(id, cursor)
+    return LiveLog(text=text, next_cursor=next_cursor, over=over)

@@ -1,0 +1,38 @@
+"""Compaction: as the context window fills, older turns become a summary that the model writes itself."""
+
+import json
+from collections.abc import Callable
+
+from runyard_core.controls import Compaction
+from runyard_core.usage import context_window
+from runyard_worker.agents.conversation import Conversation
+from runyard_worker.agents.prompting import prompt
+from runyard_worker.agents.wires import user
+from runyard_worker.gateway.dialects import Json
+from runyard_worker.session import Session
+
+_CHARACTERS_A_TOKEN = 4
+
+
+def is_due(talk: Conversation, settings: Compaction, model: str) -> bool:
+    window = settings.context_tokens or context_window(model)
+    # The provider has counted everything up to its last reply, if it counts at all.
+    uncounted = talk.exchanges[-1][1:] if talk.tokens else talk.messages
+    return bool(
+        window and talk.tokens + len(json.dumps(uncounted)) / _CHARACTERS_A_TOKEN >= settings.at * window
+    )
+
+
+def compact(
+    session: Session, talk: Conversation, settings: Compaction, summarise: Callable[[list[Json]], str | None]
+) -> bool:
+    """False, with nothing changed, if there is too little to summarise or no summary comes."""
+    older, kept = talk.exchanges[: -settings.keep], talk.exchanges[-settings.keep :]
+    if len(older) < 2:
+        return False
+    summary = summarise([*(message for exchange in older for message in exchange), user(prompt("summarise"))])
+    if not (summary and summary.strip()):
+        return False
+    talk.exchanges, talk.tokens = [[older[0][0], user(f"{prompt('summary')}\n\n{summary}")], *kept], 0
+    session.transcript.event("compaction", f"{len(older) - 1} exchanges were replaced by a summary.")
+    return True

@@ -1,0 +1,22 @@
+"""What the attempts of one worker share."""
+
+from dataclasses import dataclass
+
+from runyard_core.settings import Settings
+from runyard_core.store import Store
+from runyard_worker.gateway import Gateway
+from runyard_worker.preparation import Baselines
+from runyard_worker.sandbox import Backend
+from runyard_worker.service import Service
+from runyard_worker.task_folders import TaskFolders
+
+
+@dataclass(frozen=True)
+class Host:
+    settings: Settings
+    store: Store
+    service: Service
+    backend: Backend
+    gateway: Gateway
+    baselines: Baselines
+    task_folders: TaskFolders

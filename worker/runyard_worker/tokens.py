@@ -1,0 +1,22 @@
+"""An attempt's token: the right to hold a session on its subscription, taken only while the agent works."""
+
+from runyard_core.resources import PendingApproval
+from runyard_core.store import Store
+from runyard_worker.lease import Lease, LeaseLost
+
+
+def take_token(store: Store, lease: Lease) -> None:
+    while True:
+        lease.nudged.clear()
+        lease.check()
+        state = lease.patiently(lambda: store.attempts.ask_token(lease.attempt))
+        if state == "session":
+            return
+        if state == "lost":
+            raise LeaseLost
+        lease.nudged.wait(1)
+
+
+def return_token(store: Store, lease: Lease, to_wait_for: PendingApproval | None = None) -> None:
+    if not lease.patiently(lambda: store.attempts.end_session(lease.attempt, to_wait_for)):
+        raise LeaseLost
