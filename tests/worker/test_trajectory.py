@@ -276,6 +276,16 @@ def test_blocks_of_code_become_calls(record):
     assert output["extra"] == {"output_of_step": 2}
 
 
+def test_output_after_a_compaction_belongs_to_the_latest_of_equal_replies(record):
+    turn = [said("Blocks"), user("Output")]
+    for history in ([], turn):
+        record.exchange([user("Do it"), *history], "Blocks")
+        record.line({"event": "step", "actions": [{"name": "shell", "input": "ls", "output": "Output"}]})
+    record.exchange([user("Summary"), *turn], "Done")
+    steps = record.trajectory()["steps"]
+    assert [step["extra"]["output_of_step"] for step in steps if step["message"] == "Output"] == [2, 4]
+
+
 def test_the_result_of_an_unknown_call_is_kept(record):
     record.exchange([answer("nowhere", "Stray")], "Done")
     assert record.outline()[0] == ("system", "The result of an unknown call.", "Stray")

@@ -23,6 +23,7 @@ class Replay:
         self._length = 0
         self._seen: set[int] = set()
         self._latest: Step | None = None
+        self._latest_text = ""
         self._unrepeated: Step | None = None
         """The reply to the last request, which a request that extends it repeats first."""
         self._by_call_id: dict[str, Step] = {}
@@ -105,6 +106,7 @@ class Replay:
 
     def _reply(self, line: Json, metrics: Json) -> Step:
         text, calls = words(line.get("text")), list(mappings(line.get("calls")))
+        self._latest_text = text
         step = self._add("agent", text, model_name=self._model, llm_call_count=1, metrics=metrics)
         self._by_wording[_wording(text, [words(call.get("name")) for call in calls])] = step
         for call in calls:
@@ -143,6 +145,9 @@ class Replay:
             call.result = self._steps.keep(text_of(action.get("output")))
             if "status" in action and is_portable(action["status"]):
                 call.extra = {"status": action["status"]}
+        if step.acted_in_text:
+            # No id tells it from an earlier turn with the same words, and the next output is this one's.
+            self._repeated[_identity(Turn(self._latest_text))] = step
         if label := words(event.get("label")):
             step.extra["label"] = label
 
