@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 import docker
@@ -227,6 +228,21 @@ def test_a_copy_has_the_files_but_none_of_the_processes_and_shares_nothing(open_
         assert run(twin, "cat /opt/x/link; grep -sx sleep /proc/*/comm; echo 2 > here") == (0, b"1\n")
     assert run(sandbox, "cat here") == (0, b"1\n")
     assert {"/app/here", "/opt/x/link"} <= set(sandbox.written_paths())
+
+
+def test_commands_go_on_while_copies_are_taken(open_sandbox):
+    sandbox = open_sandbox(environment={"docker_image": BUSYBOX})
+
+    def take_copies():
+        for _ in range(2):
+            with sandbox.copy():
+                pass
+
+    with ThreadPoolExecutor() as pool:
+        copying = pool.submit(take_copies)
+        while not copying.done():
+            assert run(sandbox, "echo ok; sleep 0.05") == (0, b"ok\n")
+        copying.result()
 
 
 @only_bubblewrap

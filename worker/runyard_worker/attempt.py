@@ -157,7 +157,9 @@ class Attempt:
                 self._artifacts,
                 run_id=self._id.run,
                 agent=self._arm.agent,
-                version=version("runyard"),
+                version=" ".join(definition.packages)
+                if (definition := self._arm.definition)
+                else version("runyard"),
                 model=self._model.model if self._model else None,
                 instruction=session.instruction.decode(errors="replace"),
             )

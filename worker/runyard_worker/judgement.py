@@ -76,6 +76,7 @@ class Evidence:
             "survivors": self.aftermath and self.aftermath.survivors and not self.on_a_copy,
             "diagnostic_feedback": self.continuation and self.continuation.feedback == "diagnostic",
             "output_truncated": self.session and self.session.log.truncated,
+            "transcript_truncated": self.session and self.session.transcript.truncated,
             "workspace_truncated": self.changes and self.changes.truncated,
             "tests_changed": self.changes and self.changes.touch_tests,
             "verifier_timeout": self.grade and self.grade.timed_out,

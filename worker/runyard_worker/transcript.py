@@ -26,9 +26,13 @@ class Transcript:
         self._size = 0
         self._turn = 0
 
+    @property
+    def truncated(self) -> bool:
+        return self._size > MAX_BYTES
+
     def add(self, body: dict[str, Any], conversation_key: str, **answer: Any) -> None:
         """In `exchanges.jsonl`, a request is the first `kept` messages of the one before, then `messages`."""
-        if self._size > MAX_BYTES:
+        if self.truncated:
             return
         conversation = body.get(conversation_key)
         messages = (
@@ -56,7 +60,7 @@ class Transcript:
 
     def event(self, kind: str, text: str = "", **fields: Any) -> None:
         """Something that the loop or a control did between two exchanges."""
-        if self._size <= MAX_BYTES:
+        if not self.truncated:
             entry = {"time": datetime.now(UTC).isoformat(), "event": kind, **({"text": text} if text else {})}
             self._append(self._data, json.dumps(entry | fields) + "\n")
             if text:
@@ -67,6 +71,7 @@ class Transcript:
         for file in (self._data, self._readable):
             if (folder / file.name).is_file():
                 shutil.copy(folder / file.name, file)
+                self._size += file.stat().st_size
 
     def _answer(self, answer: dict[str, Any]) -> str:
         if answer["error"]:

@@ -34,5 +34,5 @@ def compact(
     if not (summary and summary.strip()):
         return False
     talk.exchanges, talk.tokens = [[older[0][0], user(f"{prompt('summary')}\n\n{summary}")], *kept], 0
-    session.transcript.event("compaction", f"{len(older) - 1} exchanges were replaced by a summary.")
+    session.transcript.event("compaction", f"Earlier exchanges replaced by a summary: {len(older) - 1}.")
     return True

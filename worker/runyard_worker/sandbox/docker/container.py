@@ -4,9 +4,10 @@ import io
 import itertools
 import re
 import tarfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -50,11 +51,13 @@ class Container:
         self._api, self._name, self._relay, self._copy = api, name, relay, copy
         self._first_group: int | None = None
         self._exhausted = False
+        # The engine refuses to start a command while a snapshot has the container frozen.
+        self._not_frozen = threading.Lock()
 
     def run(self, command: Command, write: Callable[[bytes], None], stop: Callable[[], bool]) -> int | None:
         with (
             blaming("sandbox", "run a command"),
-            closing(Process(self._api, self._name, command, self.workdir)) as process,
+            closing(self._start(command)) as process,
         ):
             ended = process.follow(write, stop)
             if not ended:
@@ -103,7 +106,9 @@ class Container:
 
     @contextmanager
     def copy(self) -> Iterator[Sandbox]:
-        with self._copy() as twin:
+        with ExitStack() as cleanup:
+            with self._not_frozen:
+                twin = cleanup.enter_context(self._copy())
             with blaming("sandbox", "look into the sandbox"):
                 mounts = self._api.inspect_container(self._name)["Mounts"]
             # A snapshot leaves out the volumes that the image declares.
@@ -122,6 +127,12 @@ class Container:
                 self._restart()
         words = (found or "").split()
         return Aftermath("survivors" in words, self._exhausted or "exhausted" in words)
+
+    def _start(self, command: Command) -> Process:
+        with self._not_frozen:
+            process = Process(self._api, self._name, command, self.workdir)
+            process.await_start(_HOUSEKEEPING_S)
+            return process
 
     def _explain(self, process: Process) -> int:
         """The status of a command whose wrapper did not live to report it."""
@@ -163,9 +174,11 @@ class Container:
         """Runs a script of shell built-ins as root. None if it could not run."""
         self._revive()
         argv = ["sh", "-c", f"read -r _\n{script}", "runyard", str(argument)]
-        execution = self._api.exec_create(self._name, argv, stdin=True, user="0", workdir="/")["Id"]
+        with self._not_frozen:
+            execution = self._api.exec_create(self._name, argv, stdin=True, user="0", workdir="/")["Id"]
+            stream = Stream(self._api.exec_start(execution, socket=True))
         output, overdue = Output(2000), after(_HOUSEKEEPING_S, lambda: False)
-        with closing(Stream(self._api.exec_start(execution, socket=True))) as stream:
+        with closing(stream):
             with suppress(OSError):  # It failed to start, and says why.
                 stream.send(b"\n")
             while not overdue() and (frames := stream.receive(1)) is not None:

@@ -63,13 +63,18 @@ class Stream:
         # Through the base class, since a TLS socket's own shutdown would end reading too.
         socket.socket.shutdown(self._socket, socket.SHUT_WR)
 
+    def wait(self, timeout_s: float | None) -> bool:
+        """Whether there is something to receive, be it the end."""
+        if getattr(self._socket, "pending", int)():
+            return True
+        poll = select.poll()
+        poll.register(self._socket, select.POLLIN)
+        return bool(poll.poll(None if timeout_s is None else timeout_s * 1000))
+
     def receive(self, timeout_s: float | None) -> list[tuple[int, bytes]] | None:
         """The frames that have arrived, each with its stream's number. None at the end."""
-        if not getattr(self._socket, "pending", int)():
-            poll = select.poll()
-            poll.register(self._socket, select.POLLIN)
-            if not poll.poll(None if timeout_s is None else timeout_s * 1000):
-                return []
+        if not self.wait(timeout_s):
+            return []
         try:
             data = self._socket.recv(1 << 18)
         except ConnectionResetError:  # The process ended with input unread.

@@ -42,6 +42,10 @@ class Process:
         self._feeder = threading.Thread(target=self._feed, args=(command.stdin,), daemon=True)
         self._feeder.start()
 
+    def await_start(self, timeout_s: float) -> None:
+        """The engine answers before it has started the process. Its first output, or its end, comes after."""
+        self._stream.wait(timeout_s)
+
     def follow(self, write: Callable[[bytes], None], stop: Callable[[], bool]) -> bool:
         """Passes output on until the command ends (true) or `stop` holds (false)."""
         while self.status is None:
