@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from runyard_collector.formatting import plural
 from runyard_core.fleet import Fleet
 from runyard_core.plan import Plan
 from runyard_core.resources import Counts, SweepState, SweepStatus
 from runyard_core.store import Store
+from runyard_core.store.results import Underway
 from runyard_core.store.sweeps import SweepRecord
 from runyard_core.usage import NANOS_PER_DOLLAR
 from runyard_core.waits import Obstacle, moment, routes, together
@@ -25,7 +27,11 @@ def status_of(store: Store, sweep: str, fleet: Fleet | None = None) -> SweepStat
         plan = store.sweeps.plan(sweep, record.revision)
         fleet = fleet or store.fleet(sweep)
         obstacles, can_go_on = _obstacles(sweep, plan, fleet)
-        reason = "; ".join(_limits_that_bind(plan, fleet, queued=_counts(record).queued > 0)) or None
+        waits = [
+            *_approvals(store, sweep, plan),
+            *_limits_that_bind(plan, fleet, queued=_counts(record).queued > 0),
+        ]
+        reason = "; ".join(waits) or None
         if obstacles:
             wait = together(obstacles)
             reason, until = wait.reason, moment(wait.until_ms) if wait.until_ms else None
@@ -80,3 +86,10 @@ def _limits_that_bind(plan: Plan, fleet: Fleet, *, queued: bool) -> Iterator[str
         is_full = queued and state.sessions >= (state.config.max_sessions or float("inf"))
         if limit := state.held_by or (is_full and "max_sessions"):
             yield f'waiting for subscription "{name}": {limit}'
+
+
+def _approvals(store: Store, sweep: str, plan: Plan) -> Iterator[str]:
+    if any(arm.controls.approval for arm in plan.arms.values()):
+        runs = [store.results.of_run(sweep, key) for key in store.oversight.underway(sweep)]
+        if waiting := sum(isinstance(run, Underway) and run.state == "approval" for run in runs):
+            yield f"{plural(waiting, 'action')} to approve; see: runyard runs {sweep}"

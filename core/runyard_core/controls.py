@@ -28,7 +28,7 @@ class Guards(Written):
 class Approval(Written):
     """An action waits for a person if it has one of these names, or holds one of these texts."""
 
-    actions: list[Literal["read", "write", "edit", "delete", "shell", "python"]] = []
+    actions: list[Text] = []
     contains: list[Annotated[Text, Field(min_length=1)]] = []
     timeout_s: Seconds = 3600
 

@@ -161,6 +161,10 @@ def _arm_problems(
         yield Problem(
             f'agent "{arm.agent}" cannot resume a conversation; use "restart"', ("continuation", "mode")
         )
+    for action in arm.controls.approval.actions if arm.controls.approval and abilities.actions else []:
+        if action not in abilities.actions:
+            message = f'agent "{arm.agent}" has no action "{action}"; {suggestion(action, abilities.actions)}'
+            yield Problem(message, ("controls", "approval", "actions"))
     if arm.agent == "command" and not arm.command:
         yield Problem('agent "command" needs a "command" to run; add one')
     if abilities.model == "never" and arm.models:

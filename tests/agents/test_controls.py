@@ -142,6 +142,17 @@ def test_compaction_keeps_the_instruction_and_the_last_three_exchanges_and_is_me
     assert row.input_tokens == sum(request.usage.input_tokens for request in loop.upstream.requests)
 
 
+def test_a_model_that_gives_no_summary_is_asked_only_twice(cluster, chat_loop, task):
+    loop = chat_loop
+    conversations = [
+        {"prompt_contains": "Summarise the work", "replies": [" "], "repeat_last": True},
+        {"replies": [*(loop.shell(f"echo {n}") for n in range(6)), "Done."]},
+    ]
+    arm = {"controls": {"compaction": {"context_tokens": 10, "keep": 1}}}
+    row = loop.run(cluster, task(), arm, script={"conversations": conversations})
+    assert (row.turns, row.flags) == (7 + 2, ["compaction_failed", "scripted"])
+
+
 def test_an_overflow_ends_the_session_unless_compaction_can_make_room(cluster, chat_loop, task):
     loop, overflow = (
         chat_loop,
@@ -174,6 +185,7 @@ def test_an_action_waits_for_a_person_off_the_clock_and_without_its_token(cluste
         "echo no > answer; touch denied",
     )
     assert sum(subscription.sessions for subscription in cluster.client.subscriptions()) == 0
+    assert cluster.client.status(sweep).reason.startswith("1 action to approve")
     cluster.client.decide(first.id, approve=False, reason="Wrong word.")
     second = waiting(cluster, sweep)
     with pytest.raises(Conflict, match="another approval"):

@@ -53,8 +53,11 @@ def test_a_mistake_is_named_without_the_files_that_stand_in_for_the_flags(probe,
     assert process.returncode == 2
 
 
-def test_the_manuals_python_agent_plugs_in(probe, task, provider, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/agents.md").read_text()
+@pytest.mark.parametrize("keyword", ["def", "async def"])
+def test_the_manuals_python_agent_plugs_in(probe, task, provider, tmp_path, keyword):
+    manual = (
+        (Path(__file__).parents[2] / "docs/agents.md").read_text().replace("def solve", f"{keyword} solve")
+    )
     (package := tmp_path / "site/my_agent-1.0.dist-info").mkdir(parents=True)
     (package / "METADATA").write_text("Metadata-Version: 2.1\nName: my-agent\nVersion: 1.0\n")
     (package / "entry_points.txt").write_text("[runyard.agents]\none-shot = my_agent:solve\n")

@@ -93,6 +93,13 @@ def test_agents_that_call_no_model_run_once_a_task():
             {"arms": {"a": {"agent": "code", "controls": {"compaction": True}}}, "pool": ["s"]},
             'give "context_tokens"',
         ),
+        (
+            {
+                "arms": {"a": {"agent": "code", "controls": {"approval": {"actions": ["write"]}}}},
+                "pool": ["s"],
+            },
+            'has no action "write"',
+        ),
         ({"repetitions": 10**8}, "repetitions: 100,000,000 runs are more than"),
     ],
 )

@@ -94,7 +94,7 @@ def _send_back(session: Session, continuation: Continuation, grade: Grade) -> No
     feedback = prompt("not_accepted").format(
         phase=number + 1, seconds=round(session.clock.limit_s - session.clock.agent_seconds)
     )
-    if continuation.feedback == "diagnostic":
+    if continuation.feedback == "diagnostic" and grade.output:
         feedback += f"\n\nThe checks said:\n\n{grade.output}"
     session.transcript.event("phase", f"Phase {number} was not accepted.")
     if continuation.mode == "same_conversation":

@@ -72,7 +72,11 @@ class Worker:
             self._keep_doing(min(self._settings.lease_s / 3, 5), self._tidy)
             self._keep_doing(min(self._settings.lease_s / 3, 5), self._consumer.send_pulse)
             self._keep_doing(self._settings.lease_s, self._trim_caches)
-            while self._consumer.alive and not self._abandoning and (self._leases or not self.draining):
+            while self._consumer.alive and not self.draining:
+                time.sleep(0.05)
+            if self._leases and not self._abandoning:
+                log.info("draining; a second signal stops at once", attempts=len(self._leases))
+            while self._consumer.alive and self._leases and not self._abandoning:
                 time.sleep(0.05)
             self._leave()
         if not self._consumer.alive:

@@ -110,7 +110,7 @@ def run(
                 _stop(stack.worker, wait=False)
                 outputs.finish()
         except KeyboardInterrupt:
-            display.note("Stopping. The same command goes on from here.")
+            display.note("Stopping." + " The same command goes on from here." * (view is _progress))
             _stop(stack.worker)
             outputs.finish()
             raise

@@ -3,7 +3,7 @@
 The YAML files in this folder are the named agents that ship with Runyard.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -38,6 +38,8 @@ class Abilities:
     """Keys of an arm that it honours, besides those that every agent does."""
     resumes: bool = False
     """Whether it can go on in the same conversation."""
+    actions: tuple[str, ...] = ()
+    """The names of what it can do, for an approval rule."""
 
 
 PLUGIN_GROUP = "runyard.agents"
@@ -49,8 +51,8 @@ BUILT_IN = {
     "oracle": Abilities("never"),
     "nop": Abilities("never"),
     "command": Abilities("optional", ("openai", "anthropic"), frozenset({"command", "env"})),
-    "tools": _LOOP,
-    "code": _LOOP,
+    "tools": replace(_LOOP, actions=("read", "write", "edit", "delete", "shell")),
+    "code": replace(_LOOP, actions=("shell", "python")),
 }
 
 

@@ -1,5 +1,7 @@
 """A user's own Python agent: a function of an `AgentSession`, named by a `runyard.agents` entry point."""
 
+import asyncio
+import inspect
 import traceback
 from dataclasses import dataclass
 from typing import Any
@@ -63,10 +65,11 @@ def run(session: Session) -> StopReason:
     try:
         agent = plugins()[session.arm.agent].load()
     except Exception as error:  # noqa: BLE001 (importing it runs its code)
-        message = f'agent "{session.arm.agent}" cannot be loaded ({error!r}); install it on every worker'
+        message = f'agent "{session.arm.agent}" cannot be loaded ({error!r}); every worker must be able to'
         raise Unmeasured("agent_setup", message) from None
     try:
-        agent(AgentSession(session))
+        if inspect.iscoroutine(work := agent(AgentSession(session))):
+            asyncio.run(work)
     except _Over as over:
         raise over.__cause__ or Halted from None
     except (Exception, SystemExit):  # noqa: BLE001 (its crash is its own failure)

@@ -12,6 +12,8 @@ from runyard_worker.gateway.dialects import Json
 from runyard_worker.session import Session
 
 _CHARACTERS_A_TOKEN = 4
+# Each try costs a request with nearly the whole context.
+_MOST_FAILURES = 2
 
 
 def is_due(talk: Conversation, settings: Compaction, model: str) -> bool:
@@ -28,10 +30,13 @@ def compact(
 ) -> bool:
     """False, with nothing changed, if there is too little to summarise or no summary comes."""
     older, kept = talk.exchanges[: -settings.keep], talk.exchanges[-settings.keep :]
-    if len(older) < 2:
+    if len(older) < 2 or talk.nudges.get("no summary", 0) >= _MOST_FAILURES:
         return False
     summary = summarise([*(message for exchange in older for message in exchange), user(prompt("summarise"))])
     if not (summary and summary.strip()):
+        talk.may_nudge("no summary", _MOST_FAILURES)
+        session.ledger.flags.add("compaction_failed")
+        session.transcript.event("compaction", "The model gave no summary, so nothing was dropped.")
         return False
     talk.exchanges, talk.tokens = [[older[0][0], user(f"{prompt('summary')}\n\n{summary}")], *kept], 0
     session.transcript.event("compaction", f"Earlier exchanges replaced by a summary: {len(older) - 1}.")
