@@ -33,7 +33,8 @@ if a.subscription then
   call('ZADD', key('line', a.subscription), clock[1] * 1e6 + clock[2], run.id)
 end
 enter(run, 'dispatched')
-renew_lease(run.id, worker)
+-- The worker's own, so that a run which is sent to one that has just died waits no longer than the others.
+call('ZADD', key('leases'), call('ZSCORE', key('worker_leases'), a.worker), run.id)
 call('HSET', key('placed', a.worker), run.id, a.memory_mb)
 call('HINCRBY', key('sweep', a.sweep), 'running', 1)
 return fence
