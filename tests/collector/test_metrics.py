@@ -168,7 +168,15 @@ def test_workers_retries_and_phases_are_given(store, stage, scrape):
     assert values(scraped, "host_attempts", "host") == {"h1": 1, "h2": 0}
     assert values(scraped, "host_out_of_rotation", "host") == {"h1": 0, "h2": 1}
     assert above_zero(scraped, "retries_total", "cause") == {"provider": 1}
-    left = {"queued": 3, "dispatched": 3, "preparing": 3, "ready": 3, "session": 2, "grading": 1}
+    left = {
+        "queued": 3,
+        "dispatched": 3,
+        "preparing": 3,
+        "ready": 3,
+        "session": 2,
+        "approval": 0,
+        "grading": 1,
+    }
     assert values(scraped, "phase_duration_seconds_count", "phase") == left
 
 

@@ -155,12 +155,11 @@ def test_a_sweep_at_its_budget_pauses_until_it_is_topped_up(rates, store, yard, 
 
 def test_one_probe_ends_a_cooldown(rates, store):
     rates.begin()
-    store.subscriptions.cool("s", 0.3, "limit")
-    store.subscriptions.cool("s", 0.01, "a shorter one")
-    time.sleep(0.05)
+    store.subscriptions.cool("s", 2, "limit")
+    store.subscriptions.cool("s", 0.001, "a shorter one")
+    time.sleep(0.01)
     assert rates.reserve() == "shut"
-    time.sleep(0.3)
-    assert rates.reserve() == "probe"
+    assert until(lambda: (answer := rates.reserve()) != "shut" and answer) == "probe"
     probe = rates.last
     assert rates.reserve() == "wait"
     store.requests.end_cooldown(probe)

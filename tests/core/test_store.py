@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,6 +21,18 @@ CANCELLED = RunError(kind="cancelled", message="by a test")
 @pytest.fixture(autouse=True)
 def _no_grace(monkeypatch):
     monkeypatch.setattr(reaper, "GRACE_S", 0)
+
+
+@pytest.fixture
+def lapse(store, redis_server):
+    """Lets every lease run out, as if nobody had renewed it."""
+
+    def age():
+        for key in (f"{store.namespace}:leases", f"{store.namespace}:worker-leases"):
+            for member in redis_server.client.zrange(key, 0, -1):
+                redis_server.client.zincrby(key, -600_001, member)
+
+    return age
 
 
 def rows(store, sweep):
@@ -60,11 +71,11 @@ def test_schedulers_that_race_admit_a_run_once(yard):
         assert len([attempt for attempt in pool.map(yard.take, [offer] * 8) if attempt]) == 1
 
 
-def test_a_lapsed_attempt_is_fenced_out_and_its_run_requeued(yard, store):
+def test_a_lapsed_attempt_is_fenced_out_and_its_run_requeued(yard, store, lapse):
     sweep = yard.submit()
-    yard.announce(lease_s=0.2)
+    yard.announce()
     old = yard.start()
-    time.sleep(0.25)
+    lapse()
     reaper.reap(store)
     assert store.fleet().workers == []
     yard.announce("other")
@@ -75,22 +86,22 @@ def test_a_lapsed_attempt_is_fenced_out_and_its_run_requeued(yard, store):
     assert [(row.outcome, row.attempts, row.worker) for row in rows(store, sweep)] == [("pass", 2, "other")]
 
 
-def test_a_lease_renewed_in_time_is_not_reaped(yard, store):
+def test_a_lease_renewed_in_time_is_not_reaped(yard, store, lapse):
     yard.submit()
-    yard.announce(lease_s=0.2)
+    yard.announce()
     attempt = yard.start()
-    time.sleep(0.25)
+    lapse()
     (claim,) = store.attempts.lapsed()
     yard.announce(attempts=[attempt])
     assert not store.attempts.requeue(claim.attempt, OUTAGE, Retry(), if_lapsed=True)
 
 
-def test_lost_workers_spend_retries_but_lost_messages_do_not(yard, store):
+def test_lost_workers_spend_retries_but_lost_messages_do_not(yard, store, lapse):
     sweep = yard.submit(retries=1)
     for step in (yard.admit, yard.admit, yard.admit, yard.start, yard.start):
-        yard.announce(lease_s=0.2)
+        yard.announce()
         assert step()
-        time.sleep(0.25)
+        lapse()
         reaper.reap(store)
     (row,) = rows(store, sweep)
     assert (row.outcome, row.reward, row.error.kind, row.attempts) == ("unscored", None, "worker_lost", 2)
@@ -299,3 +310,11 @@ def test_the_report_counts_each_run_once_as_results_come_go_and_are_cancelled(ya
     check(2, 0)
     store.sweeps.close(sweep, CANCELLED)
     check(8, 6)
+
+
+def test_a_run_sent_to_a_dead_worker_lapses_with_that_workers_lease(yard, store, redis_server):
+    yard.submit()
+    yard.announce()
+    redis_server.client.zincrby(f"{store.namespace}:worker-leases", -300_000, "w")
+    before, attempt = store.fleet().next_lapse_ms, yard.admit()
+    assert redis_server.client.zscore(f"{store.namespace}:leases", attempt.run) == before

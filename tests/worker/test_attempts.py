@@ -8,7 +8,7 @@ from contextlib import closing
 import docker
 import pytest
 
-from tests.rig.tasks import BUSYBOX, SANDBOX, SOLVE, WANTS_OK
+from tests.rig.tasks import BUSYBOX, SOLVE, WANTS_OK
 from tests.rig.waiting import until
 
 ORACLE, NOP = {"agent": "oracle"}, {"agent": "nop"}
@@ -169,7 +169,7 @@ def built_images():
 
 
 def test_a_dockerfile_is_built_once_off_the_agents_clock(cluster, task, built_images):
-    dockerfile = f"FROM {SANDBOX}\nLABEL {built_images}\nRUN sleep 5 && useradd agent && mkdir -m 777 /work && date +%N > /built\nCOPY . /work/\nWORKDIR /work\n"
+    dockerfile = f"FROM {BUSYBOX}\nLABEL {built_images}\nRUN sleep 5 && echo agent:x:1000:1000::/:/bin/sh >> /etc/passwd && mkdir -m 777 /work && cat /proc/sys/kernel/random/uuid > /built\nCOPY . /work/\nWORKDIR /work\n"
     files = {
         "environment/Dockerfile": dockerfile,
         "environment/.dockerignore": "ignored\n",
