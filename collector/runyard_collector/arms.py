@@ -7,6 +7,7 @@ from statistics import fmean, mean
 
 from runyard_collector.cells import Cell, count_false_successes
 from runyard_collector.inference import rate_interval
+from runyard_collector.pass_at_k import usual_pass_at_k
 from runyard_collector.report import ArmSummary, Side
 from runyard_core.results import ResultRow
 
@@ -37,6 +38,7 @@ def summarise_arm(side: Side, cells: list[Cell], *, diagnostic_feedback: bool) -
         ci_high=interval.high if interval else None,
         pass_rate_with_grader_errors=_rate_with_grader_errors(cells),
         first_try_pass_rate=_mean_over_tasks(cells, _passed_first_try) if continued else None,
+        pass_at_k=usual_pass_at_k(cells),
         mean_phases=_mean_over_tasks(cells, _phases) if phased else None,
         diagnostic_feedback=diagnostic_feedback,
         false_successes=count_false_successes(scored),

@@ -26,6 +26,12 @@ class Side(BaseModel, frozen=True):
     model: str | None
 
 
+class PassAtK(BaseModel):
+    k: int
+    rate: float | None
+    reason: str | None = Field(default=None, description="Why the rate is null.")
+
+
 class ArmSummary(BaseModel):
     """What one arm did with one model. Sums are over its scored runs, except for `spent_*`."""
 
@@ -44,6 +50,7 @@ class ArmSummary(BaseModel):
     first_try_pass_rate: float | None = Field(
         default=None, description="As `pass_rate`, by each run's first phase. Null without continuation."
     )
+    pass_at_k: list[PassAtK] = []
     mean_phases: float | None = None
     diagnostic_feedback: bool = Field(
         default=False, description="The agent was shown the output of the checks between phases."

@@ -4,7 +4,9 @@ import gzip
 import io
 import tarfile
 import time
+from contextlib import closing
 
+import docker
 import pytest
 
 from runyard import Budget
@@ -217,3 +219,13 @@ def test_two_sweeps_on_three_workers_use_their_limits_and_never_exceed_them(own_
     )
     assert 11_000 <= seen["tpm"].peak("tpm") <= 12_000
     cluster.assert_nothing_left()
+
+
+def test_a_loop_whose_container_dies_spends_nothing_more(cluster, provider, busybox):
+    upstream = provider(*["```sh\nsleep 900\n```"] * 5)
+    sweep = cluster.submit(busybox, {"code": CODE}, models=pool(cluster.subscribe(upstream)), retries=0)
+    until(lambda: cluster.client.status(sweep).spent_tokens)
+    with closing(docker.from_env()) as engine:
+        engine.api.kill(cluster.containers()[0]["Id"])
+    (row,) = cluster.results(sweep)
+    assert (row.outcome, row.error.kind, len(upstream.requests)) == ("unscored", "sandbox", 1)

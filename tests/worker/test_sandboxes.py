@@ -91,10 +91,10 @@ def test_a_command_need_not_read_its_input(sandbox):
 def test_huge_output_keeps_its_head_and_tail_in_flat_memory(sandbox):
     output, before = Output(1000), psutil.Process().memory_info().rss
     assert (
-        sandbox.run(sh("echo first; head -c 300000000 /dev/zero; echo last"), output.write, lambda: False)
+        sandbox.run(sh("echo first; head -c 1000000000 /dev/zero; echo last"), output.write, lambda: False)
         == 0
     )
-    assert (output.size, output.truncated) == (300_000_011, True)
+    assert (output.size, output.truncated) == (1_000_000_011, True)
     assert bytes(output).startswith(b"first\n")
     assert bytes(output).endswith(b"last\n")
     assert psutil.Process().memory_info().rss - before < 50 << 20
