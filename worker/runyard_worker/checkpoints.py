@@ -41,8 +41,7 @@ class _State(BaseModel):
 
 class Checkpoints:
     def __init__(self, session: Session) -> None:
-        assert session.model
-        self._session, self._ledger = session, session.model.ledger
+        self._session, self._ledger = session, session.ledger
         self._folder = session.artifacts / FOLDER
         self._written_before = written_elsewhere(session.sandbox)
         self._given_up = False

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 from runyard_core.controls import Continuation
 from runyard_core.results import StopReason
@@ -90,7 +89,7 @@ def _phase(session: Session, stop_reason: StopReason, grade: Grade, grading: Gra
 def _send_back(session: Session, continuation: Continuation, grade: Grade) -> None:
     """The feedback comes from the very check that gave the reward."""
     number = len(session.phases)
-    _keep_as(session.artifacts / "verifier.log", f"verifier-phase-{number}.log")
+    (session.artifacts / "verifier.log").rename(session.artifacts / f"verifier-phase-{number}.log")
     feedback = prompt("not_accepted").format(
         phase=number + 1, seconds=round(session.clock.limit_s - session.clock.agent_seconds)
     )
@@ -103,7 +102,3 @@ def _send_back(session: Session, continuation: Continuation, grade: Grade) -> No
     session.instruction = read_instruction(session.folder) + f"\n\n{feedback}\n".encode()
     with deliver(session.sandbox) as delivery:
         delivery.file(INSTRUCTION_FILE, session.instruction)
-
-
-def _keep_as(file: Path, name: str) -> None:
-    file.rename(file.with_name(name))

@@ -51,21 +51,11 @@ class Service:
         return None
 
     def bundle(self, digest: str, into: Path) -> None:
-        with tempfile.TemporaryFile() as file, self._request("GET", f"/v1/tasks/{digest}/bundle") as response:
-            file.writelines(response.iter_bytes())
-            file.seek(0)
-            bundle.unpack(file, into)
+        self._download(f"/v1/tasks/{digest}/bundle", into)
 
     def artifacts(self, attempt: AttemptId, into: Path) -> None:
         """Leaves `into` empty if that attempt stored none."""
-        with (
-            tempfile.TemporaryFile() as file,
-            self._request("GET", f"/v1/runs/{attempt.run}/attempts/{attempt.fence}") as response,
-        ):
-            file.writelines(response.iter_bytes())
-            if file.tell():
-                file.seek(0)
-                bundle.unpack(file, into)
+        self._download(f"/v1/runs/{attempt.run}/attempts/{attempt.fence}", into, may_be_empty=True)
 
     def upload(self, attempt: AttemptId, artifacts: Path) -> None:
         with tempfile.TemporaryFile() as file:
@@ -79,6 +69,13 @@ class Service:
 
     def close(self) -> None:
         self._http.close()
+
+    def _download(self, path: str, into: Path, *, may_be_empty: bool = False) -> None:
+        with tempfile.TemporaryFile() as file, self._request("GET", path) as response:
+            file.writelines(response.iter_bytes())
+            if file.tell() or not may_be_empty:
+                file.seek(0)
+                bundle.unpack(file, into)
 
     @contextmanager
     def _request(self, method: str, path: str, content: IO[bytes] | None = None) -> Iterator[httpx.Response]:

@@ -21,14 +21,13 @@ class Code:
     tools: list[Tool] = []
 
     def actions(self, session: Session, said: Said) -> list[Action]:
-        assert session.model
         # Half a command may do harm, so a block that the token limit cut short is not run.
         actions = [
             _action(block)
             for block in blocks(said.text)
             if block.tag in _PYTHON | _SHELL and block.code.strip() and (block.closed or not said.cut_off)
         ]
-        session.model.ledger.note_calls([Call(action.name, action.input.strip()) for action in actions])
+        session.ledger.note_calls([Call(action.name, action.input.strip()) for action in actions])
         return actions
 
     def answer(self, wire: Wire, done: list[tuple[Action, Observation]]) -> list[Json]:

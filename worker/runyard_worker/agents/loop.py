@@ -36,8 +36,7 @@ def converse(session: Session, style: Style) -> StopReason:
 
 class Loop:
     def __init__(self, session: Session, style: Style) -> None:
-        assert session.model
-        self._session, self._style, self._ledger = session, style, session.model.ledger
+        self._session, self._style, self._ledger = session, style, session.ledger
         self._controls, self._wire = session.arm.controls, WIRES[self._ledger.grant.subscription.api]
         own = prompt(style.name) if session.arm.prompt is None else session.arm.prompt
         self._system = "\n\n".join(filter(None, [own, session.arm.prompt_append]))

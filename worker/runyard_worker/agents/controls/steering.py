@@ -7,7 +7,6 @@ from runyard_worker.session import Session
 
 def deliver(session: Session, talk: Conversation) -> bool:
     """Whether there was any."""
-    assert session.model
     oversight, run = session.host.store.oversight, session.lease.attempt.run
     with session.clock.aside():
         talk.steering_read, messages = session.lease.patiently(
@@ -16,5 +15,5 @@ def deliver(session: Session, talk: Conversation) -> bool:
     for message in messages:
         talk.add(f"{prompt('steering')}\n\n{message}")
         session.transcript.event("steering", message)
-        session.model.ledger.flags.add("steered")
+        session.ledger.flags.add("steered")
     return bool(messages)
