@@ -228,7 +228,7 @@ def test_completes_a_task_and_is_measured(run, name, place):
     assert INSTRUCTION.strip() in transcript
     turns = transcript.split("## Model, turn")[1:]
     assert len(turns) == 4
-    assert "seen-42" in turns[0]
+    assert [turn.count("seen-42") for turn in turns] == [1, 1, 0, 0]
     assert SOLVE in turns[2]
     kept = [file for file in ran.folder.rglob("*") if file.is_file()]
     assert [file for file in kept if re.search(rb"runyard-[0-9a-f]{32}", file.read_bytes())] == []
