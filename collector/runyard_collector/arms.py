@@ -2,17 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from operator import attrgetter
 
 from runyard_collector.cells import Cell, cause_of, mean, tokens_of
 from runyard_collector.inference import rate_interval
 from runyard_collector.pass_at_k import pass_at_k, pass_hat_k, usual_k
 from runyard_collector.report import ArmSummary, Regraded, Side, Units
-from runyard_collector.tallies import TaskMean, Total
+from runyard_collector.tallies import TaskMean, Totals
 from runyard_core.results import ResultRow
 
 SCRIPTED_FLAG = "scripted"
 DIAGNOSTIC_FLAG = "diagnostic_feedback"
 TESTS_CHANGED_FLAG = "tests_changed"
+
+_SUMMED = ("false_success", "reward", "input_tokens", "output_tokens", "cost_usd")
+_summed_of = attrgetter(*_SUMMED)
 
 # The total that each figure rests on.
 _SOURCES = {
@@ -32,7 +36,9 @@ class ArmTally:
         self.cells: dict[str, Cell] = {}
         self.flags: Counter[str] = Counter()
         self._words: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._totals: defaultdict[str, Total] = defaultdict(Total)
+        self._of_all_runs = Totals("spent_tokens", "spent_usd")
+        self._of_scored_runs = Totals(*_SUMMED, "tokens")
+        self._of_graphs = Totals("units", "resolved")
         self._means: defaultdict[str, TaskMean] = defaultdict(TaskMean)
         self._rewards: defaultdict[str, TaskMean] = defaultdict(TaskMean)
         self._regrades: Counter[tuple[str, str]] = Counter()
@@ -40,41 +46,35 @@ class ArmTally:
         self._quiet_failures = self._passes_with_tests_changed = 0
 
     def add(self, row: ResultRow, times: int = 1) -> None:
-        if (cell := self.cells.get(row.task)) is None:
-            cell = self.cells[row.task] = Cell(row.task, row.arm, row.model)
+        task = row.task
+        if (cell := self.cells.get(task)) is None:
+            cell = self.cells[task] = Cell(task, row.arm, row.model)
         cell.add(row, times)
         for flag in set(row.flags):
             self.flags[flag] += times
-        self._totals["spent_tokens"].add(row.spent_tokens, times)
-        self._totals["spent_usd"].add(row.spent_usd, times)
+        self._of_all_runs.add((row.spent_tokens, row.spent_usd), times)
         self._continued |= row.first_outcome is not None
         self._phased |= row.phases is not None
         if row.earlier_outcome:
             self._regrades[row.earlier_outcome, row.outcome] += times
             if row.earlier_outcome != "unscored":
-                self._means["earlier_pass_rate"].add(row.task, row.earlier_outcome == "pass")
-                self._means["earlier_reward"].add(row.task, row.earlier_reward)
+                self._means["earlier_pass_rate"].add(task, row.earlier_outcome == "pass")
+                self._means["earlier_reward"].add(task, row.earlier_reward)
         if row.outcome == "unscored":
             self._words["causes"][cause_of(row)] += times
         else:
             self._add_scored(row)
 
     def _add_scored(self, row: ResultRow) -> None:
-        totals, means, words = self._totals, self._means, self._words
-        totals["false_success"].add(row.false_success)
-        totals["reward"].add(row.reward)
-        totals["input_tokens"].add(row.input_tokens)
-        totals["output_tokens"].add(row.output_tokens)
-        totals["cost_usd"].add(row.cost_usd)
-        totals["tokens"].add(tokens_of(row))
-        means["reward"].add(row.task, row.reward)
-        means["regressions"].add(row.task, row.regressions)
+        task, means, words = row.task, self._means, self._words
+        self._of_scored_runs.add((*_summed_of(row), tokens_of(row)))
+        means["reward"].add(task, row.reward)
+        means["regressions"].add(task, row.regressions)
         for name, reward in (row.rewards or {}).items():
-            self._rewards[name].add(row.task, reward)
-        if row.units:
-            totals["units"].add(row.units.total)
-            totals["resolved"].add(row.units.resolved)
-            means["resolved"].add(row.task, row.units.resolved / row.units.total if row.units.total else None)
+            self._rewards[name].add(task, reward)
+        if units := row.units:
+            self._of_graphs.add((units.total, units.resolved))
+            means["resolved"].add(task, units.resolved / units.total if units.total else None)
         if row.gold_grade:
             words["gold_grades"][row.gold_grade] += 1
         if row.stop_reason:
@@ -86,7 +86,8 @@ class ArmTally:
             words["failure_reasons"][row.stop_reason or "unknown"] += 1
 
     def summary(self, *, diagnostic_feedback: bool) -> ArmSummary:
-        cells, totals, means = self.cells.values(), self._totals, self._means
+        cells, means = self.cells.values(), self._means
+        totals = self._of_all_runs.by_name() | self._of_scored_runs.by_name()
         passes, scored = sum(cell.passes for cell in cells), sum(cell.scored for cell in cells)
         unscored = self._words["causes"].total()
         measured = [cell for cell in cells if cell.scored]
@@ -143,7 +144,8 @@ class ArmTally:
         )
 
     def _units(self) -> Units | None:
-        total, resolved = self._totals["units"].whole, self._totals["resolved"].whole
+        totals = self._of_graphs.by_name()
+        total, resolved = totals["units"].whole, totals["resolved"].whole
         if total is None or resolved is None:
             return None
         return Units(total=total, resolved=resolved, resolve_rate=self._means["resolved"].value())

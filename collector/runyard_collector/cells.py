@@ -20,6 +20,7 @@ class Cell:
     arm: str
     model: str | None
     bucket: str | None = None
+    scored: int = 0
     passes: int = 0
     first_try_passes: int = 0
     phases: int = 0
@@ -33,34 +34,33 @@ class Cell:
 
     def add(self, row: ResultRow, times: int = 1) -> None:
         """Only an unscored row may stand for several runs."""
-        if row.bucket is not None:
-            self.bucket = min(row.bucket, self.bucket or row.bucket)
-        if row.outcome == "unscored":
+        outcome, bucket = row.outcome, row.bucket
+        if bucket is not None:
+            self.bucket = min(bucket, self.bucket) if self.bucket else bucket
+        if outcome == "unscored":
             self.unscored += times
             self.grader_errors += times * (cause_of(row) == "grader")
             return
-        passed = row.outcome == "pass"
+        passed, phases, false_success, reward = outcome == "pass", row.phases, row.false_success, row.reward
+        self.scored += 1
         self.passes += passed
         # A task can switch continuation on for itself, so an arm may have runs with it and without.
-        self.first_try_passes += (row.first_outcome or row.outcome) == "pass"
-        self.phases += 1 if row.phases is None else row.phases
-        if row.false_success is not None:
-            self.false_successes = (self.false_successes or 0) + row.false_success
+        self.first_try_passes += (row.first_outcome or outcome) == "pass"
+        self.phases += 1 if phases is None else phases
+        if false_success is not None:
+            self.false_successes = (self.false_successes or 0) + false_success
             self.claims_known += 1
-        self.has_reward |= row.reward is not None
+        self.has_reward |= reward is not None
         # Leaving out a failure that has no reward would raise its arm's median.
-        reward = float(passed) if row.reward is None else min(1.0, max(0.0, row.reward))
-        used = (row.agent_seconds, row.turns, row.repeated_calls, row.provider_retries)
-        self.samples.append((reward, tokens_of(row), *used))
-
-    @property
-    def scored(self) -> int:
-        return len(self.samples)
+        reward = float(passed) if reward is None else min(1.0, max(0.0, reward))
+        self.samples.append(
+            (reward, tokens_of(row), row.agent_seconds, row.turns, row.repeated_calls, row.provider_retries)
+        )
 
     @property
     def pass_rate(self) -> float:
         """Defined only for a cell with a scored run."""
-        return self.passes / len(self.samples)
+        return self.passes / self.scored
 
     @property
     def false_success_rate(self) -> float | None:
@@ -72,9 +72,8 @@ def cause_of(row: ResultRow) -> str:
 
 
 def tokens_of(row: ResultRow) -> int | None:
-    if row.input_tokens is None or row.output_tokens is None:
-        return None
-    return row.input_tokens + row.output_tokens
+    read, written = row.input_tokens, row.output_tokens
+    return None if read is None or written is None else read + written
 
 
 def model_order(model: str | None) -> tuple[bool, str]:

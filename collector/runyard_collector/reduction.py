@@ -35,24 +35,26 @@ class Reduction:
         self._arms: dict[tuple[str, str | None], ArmTally] = {}
         self._scoring: Scoring | None = None
         self._scores: dict[_Contest, list[CellScore]] = {}
-        self._changed: set[_Contest] = set()
-        self._digests: set[tuple[str, str]] = set()
-        self._images: set[tuple[str, str]] = set()
+        # Sets in the order of arrival: a large report is far slower if it visits memory at random.
+        self._changed: dict[_Contest, None] = {}
+        self._digests: dict[tuple[str, str], None] = {}
+        self._images: dict[tuple[str, str], None] = {}
         self._reported_models: set[tuple[str, str]] = set()
 
     def add(self, row: ResultRow, times: int = 1) -> None:
         """Only an unscored row may stand for several runs."""
-        if (tally := self._arms.get((row.arm, row.model))) is None:
-            tally = self._arms[row.arm, row.model] = ArmTally(Side(arm=row.arm, model=row.model))
+        task, arm, model = row.task, row.arm, row.model
+        if (tally := self._arms.get((arm, model))) is None:
+            tally = self._arms[arm, model] = ArmTally(Side(arm=arm, model=model))
         tally.add(row, times)
         self.runs += times
-        self._changed.add((row.task, row.model))
-        if row.task_digest:
-            self._digests.add((row.task, row.task_digest))
-        if row.image_id:
-            self._images.add((row.task, row.image_id))
+        self._changed[task, model] = None
+        if digest := row.task_digest:
+            self._digests[task, digest] = None
+        if image := row.image_id:
+            self._images[task, image] = None
         for reported in row.reported_models:
-            self._reported_models.add((row.model or "", reported))
+            self._reported_models.add((model or "", reported))
 
     def runs_in(self, task: str, arm: str, model: str | None) -> int:
         cell = tally.cells.get(task) if (tally := self._arms.get((arm, model))) else None
@@ -90,9 +92,12 @@ class Reduction:
     def _scoreboard(self, cells: Mapping[Side, Mapping[str, Cell]], scoring: Scoring) -> list[CellScore]:
         if scoring != self._scoring:
             self._scoring = scoring
-            self._changed.update(self._scores)
+            self._changed |= dict.fromkeys(self._scores)
+        arms_of = defaultdict(list)
+        for side, its in cells.items():
+            arms_of[side.model].append(its)
         for task, model in self._changed:
-            rivals = [its[task] for side, its in cells.items() if side.model == model and task in its]
+            rivals = [its[task] for its in arms_of[model] if task in its]
             self._scores[task, model] = score_contest(rivals, scoring)
         self._changed.clear()
         in_order = sorted(self._scores, key=lambda contest: (contest[0], *model_order(contest[1])))
@@ -114,7 +119,7 @@ def _is_idle(arm: ArmSummary) -> bool:
     return arm.stop_reasons == {"no_op": arm.passes + arm.failures}
 
 
-def _grouped(pairs: set[tuple[str, str]]) -> dict[str, list[str]]:
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for name, value in sorted(pairs):
         groups[name].append(value)

@@ -3,8 +3,8 @@
 The typed client imports this module, so it must stay free of NumPy and SciPy.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -151,6 +151,7 @@ class Conflict(BaseModel):
     false_success_rates: tuple[float, float]
 
 
+# Not models: there may be 100,000 cells, and a model takes several times the memory and time of these.
 @dataclass(slots=True)
 class Spread:
     low: float
@@ -158,7 +159,8 @@ class Spread:
     high: float
 
 
-class CellScore(BaseModel):
+@dataclass(slots=True)
+class CellScore:
     """A cell's composite score, from 0 to 100, with the facts that the score can hide."""
 
     task: str
@@ -167,16 +169,24 @@ class CellScore(BaseModel):
     arm: str
     score: float | None
     disqualified: bool | None
-    rank: int | None = Field(description="Among the arms of this task and model that cleared the gate.")
+    rank: Annotated[
+        int | None, Field(description="Among the arms of this task and model that cleared the gate.")
+    ]
     scored: int
     passes: int
     false_successes: int | None
     median_reward: float | None
     lowest_reward: float | None
-    dropped: list[str] = Field(description="Measures left out because an arm here does not report them.")
+    dropped: Annotated[
+        list[str], Field(description="Measures left out because an arm here does not report them.")
+    ]
     unscored: int = 0
-    spreads: dict[str, Spread] = Field(default_factory=dict, description="Of each measure, over its runs.")
-    caveats: list[Caveat] = Field(default_factory=list, description="The score's weaknesses that apply here.")
+    spreads: Annotated[dict[str, Spread], Field(description="Of each measure, over its runs.")] = field(
+        default_factory=dict
+    )
+    caveats: Annotated[list[Caveat], Field(description="The score's weaknesses that apply here.")] = field(
+        default_factory=list
+    )
 
 
 class Bucket(BaseModel):

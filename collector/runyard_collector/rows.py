@@ -16,6 +16,7 @@ from runyard_core.errors import BadInput, Problem
 from runyard_core.results import ROW_FORMAT, ResultRow
 
 _EXPORT = "give a sweep's results.jsonl, or the output of `runyard results ID --format jsonl`"
+_BUFFER_BYTES = 1 << 18
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -76,7 +77,7 @@ def _csv_cell(value: object) -> object:
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     try:
-        with path.open("rb") as file:
+        with path.open("rb", _BUFFER_BYTES) as file:
             for number, line in enumerate(file, 1):
                 # Any line may start with a byte order mark, since files get concatenated.
                 if content := line.removeprefix(codecs.BOM_UTF8).strip():

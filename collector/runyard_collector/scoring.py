@@ -1,5 +1,6 @@
 """The composite score, after SynthOrg's inner-loop A/B. Arms are scored within one task and model."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from operator import mul
 
@@ -42,33 +43,39 @@ def score_contest(cells: list[Cell], scoring: Scoring) -> list[CellScore]:
     scores = _weigh(parts)
     qualified = [n for n in range(len(scores)) if correctness[n] >= scoring.gate]
     cheap = 0 < len(qualified) < len(scores) and _is_undercut(medians, qualified)
-    places = {cell.arm: n for n, cell in enumerate(rivals)}
+    ranked = sorted([scores[n] for n in qualified])
 
-    def entry(cell: Cell) -> CellScore:
-        n = places.get(cell.arm)
-        its = {} if n is None else spreads[n]
-        score = scores[n] if n is not None and scores else None
-        is_ranked = n in qualified
-        return CellScore(
-            task=cell.task,
-            bucket=cell.bucket,
-            model=cell.model,
-            arm=cell.arm,
-            score=score,
-            disqualified=None if score is None else not is_ranked,
-            rank=1 + sum(scores[other] > (score or 0) for other in qualified) if is_ranked else None,
-            scored=cell.scored,
-            passes=cell.passes,
-            false_successes=cell.false_successes,
-            median_reward=None if n is None else correctness[n],
-            lowest_reward=its["reward"].low if its else None,
-            dropped=dropped if its else [],
-            unscored=cell.unscored,
-            spreads=its,
-            caveats=list(_caveats(cell, its["reward"], cheap=cheap)) if is_ranked else [],
-        )
+    entries = {cell.arm: _without_score(cell) for cell in cells}
+    for cell, its, reward in zip(rivals, spreads, correctness, strict=True):
+        entry = entries[cell.arm]
+        entry.median_reward, entry.lowest_reward = reward, its["reward"].low
+        entry.spreads, entry.dropped = its, dropped.copy()
+    for n, score in enumerate(scores):
+        entry = entries[rivals[n].arm]
+        entry.score, entry.disqualified = score, n not in qualified
+        if not entry.disqualified:
+            entry.rank = 1 + len(ranked) - bisect_right(ranked, score)
+            entry.caveats = list(_caveats(rivals[n], spreads[n]["reward"], cheap=cheap))
+    return list(entries.values())
 
-    return [entry(cell) for cell in cells]
+
+def _without_score(cell: Cell) -> CellScore:
+    return CellScore(
+        task=cell.task,
+        bucket=cell.bucket,
+        model=cell.model,
+        arm=cell.arm,
+        score=None,
+        disqualified=None,
+        rank=None,
+        scored=cell.scored,
+        passes=cell.passes,
+        false_successes=cell.false_successes,
+        median_reward=None,
+        lowest_reward=None,
+        dropped=[],
+        unscored=cell.unscored,
+    )
 
 
 def _spreads(cell: Cell) -> Spreads:

@@ -89,18 +89,18 @@ def stacked(counts: Mapping[str, int], names: Mapping[str, str]) -> Bar:
     return Bar(segments)
 
 
-def strip(tasks: Sequence[str], rates: Mapping[str, float]) -> Bar:
+def strip(tasks: Sequence[str], rates: Sequence[float | None]) -> Bar:
     """Neighbours of one rate share a segment, which keeps the drawing of a large sweep small."""
     step, start, segments = 100 / len(tasks), 0, []
-    for rate, group in groupby(tasks, rates.get):
-        first, *others = group
-        title = first + f" and {len(others):,} more" * bool(others)
-        place = round(start * step, 3), round((1 + len(others)) * step, 3)
+    for rate, group in groupby(rates):
+        count = len(list(group))
+        title = tasks[start] + f" and {count - 1:,} more" * (count > 1)
+        place = round(start * step, 3), round(count * step, 3)
         if rate is None:
             segments.append(Segment("unscored", *place, f"{title}: no scored run", 0.45))
         elif rate:
             segments.append(Segment("passed", *place, f"{title}: {rate:.0%}", round(rate, 2)))
-        start += 1 + len(others)
+        start += count
     return Bar(segments)
 
 

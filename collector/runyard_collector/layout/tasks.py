@@ -17,6 +17,9 @@ _WEAKNESSES: dict[Caveat, str] = {
     "false_success": "A false success stands behind the score",
 }
 
+_Pattern = tuple[float | None, ...]
+"""A task's pass rate with each side, or None where it has no scored run."""
+
 
 def buckets(report: Report) -> Table:
     arms = sorted({arm for bucket in report.buckets for arm in bucket.scores})
@@ -53,36 +56,49 @@ def _bucket_score(bucket: Bucket, arm: str) -> Entry:
 
 
 def grid(report: Report) -> Table:
-    sides = [(arm.arm, arm.model) for arm in report.arms]
-    cells = {(cell.task, cell.arm, cell.model): cell for cell in report.scoreboard}
-    rates: dict[str, dict[tuple[str, str | None], float]] = defaultdict(dict)
+    sides = {(arm.arm, arm.model): column for column, arm in enumerate(report.arms)}
+    cells: dict[str, list[CellScore | None]] = defaultdict(lambda: [None] * len(sides))
     for cell in report.scoreboard:
-        rates[cell.task] |= {(cell.arm, cell.model): cell.passes / cell.scored} if cell.scored else {}
-
-    def gap(task: str) -> float:
-        return max(rates[task].values(), default=0) - min(rates[task].values(), default=0)
-
+        cells[cell.task][sides[cell.arm, cell.model]] = cell
+    rates = {
+        task: tuple([cell.passes / cell.scored if cell and cell.scored else None for cell in its])
+        for task, its in cells.items()
+    }
+    # Many tasks share one pattern of rates, so each pattern is judged once.
+    patterns = Counter(rates.values())
+    known = {pattern: [rate for rate in pattern if rate is not None] for pattern in patterns}
+    gaps = {pattern: max(its, default=0) - min(its, default=0) for pattern, its in known.items()}
+    widest_first = sorted(rates, key=lambda task: -gaps[rates[task]])
     found = table(
         "Tasks",
         "Passes of scored runs. The tasks on which the arms differ most come first.",
-        [text("Task"), *(show.side(arm) for arm in report.arms)],
-        (
-            [task, *(_passes(cells.get((task, *side))) for side in sides)]
-            for task in sorted(rates, key=gap, reverse=True)[:MOST_ROWS]
-        ),
+        [text("Task"), *map(show.side, report.arms)],
+        ([task, *map(_passes, cells[task])] for task in widest_first[:MOST_ROWS]),
     )
     found.left_out, found.is_heat_map = len(rates) - len(found.rows), True
     if len(rates) > _TASKS_AT_A_GLANCE:
-        kinds = Counter(frozenset(its.values()) for its in rates.values())
-        found.lead = (
-            f"The arms differ on {sum(gap(task) > 0 for task in rates):,} of {len(rates):,} tasks. "
-            f"Every scored run passes on {kinds[frozenset([1])]:,}, and none on {kinds[frozenset([0])]:,}."
+        differing = sum(count for pattern, count in patterns.items() if gaps[pattern])
+        always, never = (
+            sum(count for pattern, count in patterns.items() if set(known[pattern]) == {rate})
+            for rate in (1, 0)
         )
-        order = sorted(rates, key=lambda t: (-sum(rates[t].values()), [-rates[t].get(s, -1) for s in sides]))
-        bars = [plots.strip(order, {t: its[s] for t, its in rates.items() if s in its}) for s in sides]
-        found.plot = plots.Strips(list(zip(map(show.side, report.arms), bars, strict=True)))
+        found.lead = (
+            f"The arms differ on {differing:,} of {len(rates):,} tasks. "
+            f"Every scored run passes on {always:,}, and none on {never:,}."
+        )
+        found.plot = _strips(report, rates)
         found.legend = {"passed": "Every run passed", "blank": "None did", "unscored": "No scored run"}
     return found
+
+
+def _strips(report: Report, rates: dict[str, _Pattern]) -> plots.Strips:
+    def hardness(pattern: _Pattern) -> tuple[float, list[float]]:
+        return -sum(filter(None, pattern)), [1 if rate is None else -rate for rate in pattern]
+
+    places = {pattern: place for place, pattern in enumerate(sorted(set(rates.values()), key=hardness))}
+    tasks = sorted(rates, key=lambda task: places[rates[task]])
+    columns = zip(report.arms, zip(*map(rates.__getitem__, tasks), strict=True), strict=True)
+    return plots.Strips([(show.side(arm), plots.strip(tasks, column)) for arm, column in columns])
 
 
 def _passes(cell: CellScore | None) -> Entry:
