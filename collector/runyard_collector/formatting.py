@@ -9,7 +9,6 @@ from runyard_collector.report import (
     Change,
     Comparison,
     PassAtK,
-    Provenance,
     Report,
     Side,
 )
@@ -162,23 +161,3 @@ def standing(cell: CellScore) -> str:
     if cell.score is None:
         return "unmeasured"
     return "disqualified" if cell.disqualified else str(cell.rank)
-
-
-def origins(provenance: Provenance) -> list[tuple[str, str]]:
-    submitter = provenance.submitter
-    found = [
-        ("Runyard version", provenance.runyard_version),
-        ("Sweep id", provenance.sweep_id),
-        ("Sweep digest", provenance.sweep_digest),
-        ("Commit", submitter and submitter.commit + " with uncommitted changes" * submitter.dirty),
-        ("Seed", None if provenance.seed is None else str(provenance.seed)),
-        ("Price table", provenance.prices_version),
-        *([("Regrade of", provenance.regrades)] if provenance.regrades else []),
-        *((f"Prompt of {arm}", prompt) for arm, prompt in provenance.prompts.items()),
-    ]
-    for label in sorted({*provenance.models, *provenance.reported_models}):
-        answered = ", ".join(provenance.reported_models.get(label, [UNKNOWN]))
-        found.append(
-            (f"Model {label}", f"asked for {provenance.models.get(label, UNKNOWN)}, answered by {answered}")
-        )
-    return [(item, value or UNKNOWN) for item, value in found]

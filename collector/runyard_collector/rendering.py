@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from runyard_collector.bulk import in_bulk
 from runyard_collector.formatting import printable
 from runyard_collector.junit import junit
-from runyard_collector.layout.pages import comparison_page, report_page
+from runyard_collector.layout.comparison_page import comparison_page
+from runyard_collector.layout.report_page import report_page
 from runyard_collector.report import Format, Report, SweepComparison
 from runyard_collector.spreadsheet import spreadsheet
 

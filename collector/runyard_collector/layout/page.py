@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from runyard_collector.formatting import percent
 from runyard_collector.layout.plots import Bar, Range, Scatter, Strips
 from runyard_collector.report import Check
 
@@ -73,6 +74,13 @@ class Page:
 
 def text(heading: str) -> Column:
     return Column(heading, "text")
+
+
+SIDE = text("Arm / model")
+
+
+def rate_entry(rate: float | None) -> Entry:
+    return Entry(percent(rate), "strong")
 
 
 def table(
