@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from runyard.client import Client as Client
     from runyard_collector.report import Report as Report
-    from runyard_collector.report import SweepComparison as SweepComparison
+    from runyard_collector.sweep_comparison import SweepComparison as SweepComparison
     from runyard_core.errors import BadInput as BadInput
     from runyard_core.errors import Conflict as Conflict
     from runyard_core.errors import NotFound as NotFound
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "runyard.client": ["Client"],
-    "runyard_collector.report": ["Report", "SweepComparison"],
+    "runyard_collector.report": ["Report"],
+    "runyard_collector.sweep_comparison": ["SweepComparison"],
     "runyard_core.errors": ["BadInput", "Conflict", "NotFound", "RunyardError", "Unavailable"],
     "runyard_core.resources": ["SweepStatus", "TaskValidity"],
     "runyard_core.results": ["ResultRow"],

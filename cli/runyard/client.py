@@ -15,7 +15,8 @@ import tenacity
 from pydantic import BaseModel, ValidationError
 
 from runyard.sweep_file import load_extension, load_sweep, load_tasks
-from runyard_collector.report import Format, Report, SweepComparison
+from runyard_collector.report import Format, Report
+from runyard_collector.sweep_comparison import SweepComparison
 from runyard_core.errors import BadInput, Conflict, NotFound, Problem, RunyardError, Unavailable
 from runyard_core.fleet import WorkerState
 from runyard_core.resources import (

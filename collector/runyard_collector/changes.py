@@ -7,7 +7,8 @@ from statistics import fmean
 from runyard_collector import formatting as show
 from runyard_collector.comparisons import Rates, compare, decide, paired
 from runyard_collector.notes import SCRIPTED, too_few_tasks
-from runyard_collector.report import ArmSummary, Change, Compared, Comparison, Report, Side, SweepComparison
+from runyard_collector.report import ArmSummary, Comparison, Report, Side
+from runyard_collector.sweep_comparison import Change, Compared, SweepComparison
 from runyard_core.errors import BadInput
 
 _Match = tuple[ArmSummary, ArmSummary]

@@ -2,16 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from runyard_collector.report import (
-    ArmSummary,
-    Bucket,
-    CellScore,
-    Change,
-    Comparison,
-    PassAtK,
-    Report,
-    Side,
-)
+from runyard_collector.report import ArmSummary, Bucket, CellScore, Comparison, PassAtK, Report, Side
+from runyard_collector.sweep_comparison import Change
 
 UNKNOWN = "n/a"
 

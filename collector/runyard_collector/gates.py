@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from runyard_collector import formatting as show
-from runyard_collector.report import ArmSummary, Check, Report, SweepComparison
+from runyard_collector.report import ArmSummary, Check, Report
 from runyard_collector.scoring import DIGITS
+from runyard_collector.sweep_comparison import SweepComparison
 from runyard_core.errors import BadInput, suggestion
 
 

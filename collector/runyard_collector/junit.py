@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runyard_collector import formatting as show
-from runyard_collector.report import CellScore, Change, Report, SweepComparison
+from runyard_collector.report import CellScore, Report
 from runyard_collector.spreadsheet import figures
+from runyard_collector.sweep_comparison import Change, SweepComparison
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -10,8 +10,9 @@ from runyard_collector.formatting import printable
 from runyard_collector.junit import junit
 from runyard_collector.layout.comparison_page import comparison_page
 from runyard_collector.layout.report_page import report_page
-from runyard_collector.report import Format, Report, SweepComparison
+from runyard_collector.report import Format, Report
 from runyard_collector.spreadsheet import spreadsheet
+from runyard_collector.sweep_comparison import SweepComparison
 
 # An underscore inside a word is plain text, and so is pass@k.
 # The last alternatives are what GitHub would turn into links.

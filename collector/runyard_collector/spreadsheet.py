@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runyard_collector.report import ArmSummary, Change, Report, SweepComparison
+from runyard_collector.report import ArmSummary, Report
 from runyard_collector.rows import csv_line
+from runyard_collector.sweep_comparison import Change, SweepComparison
 
 _NESTED = ("units", "regraded")
 _BY_K = {"pass_at_k": "pass@", "pass_hat_k": "pass^"}

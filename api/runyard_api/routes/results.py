@@ -16,8 +16,9 @@ from runyard_collector.gates import Gate
 from runyard_collector.progress import status_of
 from runyard_collector.reading import PAGE_SIZE, SweepRows
 from runyard_collector.rendering import render
-from runyard_collector.report import Format, Report, SweepComparison
+from runyard_collector.report import Format, Report
 from runyard_collector.rows import row_lines
+from runyard_collector.sweep_comparison import SweepComparison
 from runyard_core.errors import RunyardError
 from runyard_core.resources import Page, SweepStatus
 from runyard_core.results import ResultRow

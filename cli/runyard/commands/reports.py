@@ -10,7 +10,8 @@ import typer
 from runyard.commands import Id, connect
 
 if TYPE_CHECKING:
-    from runyard_collector.report import Report, SweepComparison
+    from runyard_collector.report import Report
+    from runyard_collector.sweep_comparison import SweepComparison
     from runyard_core.scoring import Scoring
 
 app = typer.Typer()

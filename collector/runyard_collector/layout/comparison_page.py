@@ -5,7 +5,7 @@ from runyard_collector.layout import plots
 from runyard_collector.layout.comparisons import EVIDENCE, evidence, evidence_columns
 from runyard_collector.layout.page import SIDE, Entry, Page, Tone, gate_table, table, text
 from runyard_collector.notes import SCRIPTED
-from runyard_collector.report import Change, Compared, SweepComparison
+from runyard_collector.sweep_comparison import Change, Compared, SweepComparison
 
 _TONES: dict[str, Tone] = {"improved": "good", "regressed": "bad", "undecided": "quiet"}
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from runyard_collector import formatting as show
 from runyard_collector.layout import plots
 from runyard_collector.layout.page import Column, Entry, Table, table, text
-from runyard_collector.report import Change, Comparison, Report
+from runyard_collector.report import Comparison, Report
+from runyard_collector.sweep_comparison import Change
 
 EVIDENCE = (
     "Each uses only the tasks that both sides have scored. The verdict follows Holm's p, which allows for "
