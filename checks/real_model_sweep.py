@@ -55,7 +55,7 @@ def check(folder: Path, humaneval: Path, problems: int, server: LlamaServer) -> 
     if status not in (0, 3):  # 3 leaves rows to show, some of them unscored.
         sys.exit(f"runyard run ended with status {status}")
     seconds = time.monotonic() - started
-    rows = read_rows(folder / "out" / "results.jsonl")
+    rows = list(read_rows(folder / "out" / "results.jsonl"))
     counted, metered = server.tokens() - before, metered_tokens(rows)
     print(f"\n{server.model()}, at most {MAX_TURNS} turns of {MAX_TOKENS} tokens, in {seconds:.0f} s")
     show_scores(rows)

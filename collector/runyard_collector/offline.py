@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from runyard_collector.bulk import in_bulk
 from runyard_collector.reduction import Reduction
 from runyard_collector.report import Report, Setting
-from runyard_collector.rows import each_row
+from runyard_collector.rows import read_rows
 from runyard_core.plan import split_run_id
 from runyard_core.scoring import Scoring
 
@@ -29,7 +29,7 @@ def report_from(path: Path, scoring: Scoring | None = None) -> Report:
     reduction, sweeps = Reduction(), set()
     # A sweep whose tasks were all set aside has no rows, and is no mistake.
     is_all_set_aside = setting.total == 0 and file.is_file() and not file.stat().st_size
-    rows = iter(()) if is_all_set_aside else each_row(file)
+    rows = iter(()) if is_all_set_aside else read_rows(file)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         for row in batch:
             reduction.add(row)

@@ -35,11 +35,7 @@ def row_lines(rows: Iterable[ResultRow], format: Literal["jsonl", "csv"]) -> Ite
         yield csv_line(record[field] for field in ResultRow.model_fields)
 
 
-def read_rows(path: Path) -> list[ResultRow]:
-    return list(each_row(path))
-
-
-def each_row(path: Path) -> Iterator[ResultRow]:
+def read_rows(path: Path) -> Iterator[ResultRow]:
     """The rows of a JSON Lines file. Raises `BadInput` at the first line that is not a new run's row."""
     first_seen: dict[tuple[str, str, str | None, int], int] = {}
     for number, line in _lines(path):

@@ -36,7 +36,7 @@ def test_rows_come_back_as_they_were_written(path):
         row("unscored", model=None, false_success=False, error={"kind": "image", "message": "gone"}),
     ]
     path.write_text(written(rows, "jsonl"))
-    assert read_rows(path) == rows
+    assert list(read_rows(path)) == rows
 
 
 def test_unknown_fields_are_written_as_null():
@@ -93,7 +93,7 @@ def test_a_byte_order_mark_crlf_and_blank_lines_are_fine(path):
 def test_a_bad_line_is_named_with_its_remedy(path, bad, advice):
     path.write_bytes(line() + b"\n\n" + bad + b"\n")
     with pytest.raises(BadInput) as refusal:
-        read_rows(path)
+        list(read_rows(path))
     (problem,) = refusal.value.problems
     assert problem.source == f"{path}:3"
     assert advice in str(problem)
@@ -102,9 +102,9 @@ def test_a_bad_line_is_named_with_its_remedy(path, bad, advice):
 def test_an_empty_file_is_refused(path):
     path.write_text("\n")
     with pytest.raises(BadInput, match=r"results\.jsonl:1: holds no result rows; give"):
-        read_rows(path)
+        list(read_rows(path))
 
 
 def test_a_missing_file_is_refused(path):
     with pytest.raises(BadInput, match=r"results\.jsonl: cannot be read \(No such file"):
-        read_rows(path)
+        list(read_rows(path))
