@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from runyard_api.auth import READERS, SUBMITTERS
-from runyard_api.lookup import find_run
+from runyard_api.lookup import find_run, find_sweep
 from runyard_api.services import Using
 from runyard_core.errors import Conflict
 from runyard_core.plan import run_id
@@ -21,7 +21,7 @@ _NO_INBOX = "has no steering inbox; that takes controls: {steering: true}"
 def list_runs(services: Using, id: str) -> Page[RunUnderway]:
     """Those that have an attempt now, with any action that waits for approval."""
     store = services.store
-    plan = store.sweeps.plan(id, store.sweeps.get(id).revision)
+    _, plan = find_sweep(store, id)
     return Page(
         items=[
             RunUnderway(
@@ -43,10 +43,8 @@ def list_runs(services: Using, id: str) -> Page[RunUnderway]:
 @router.post("/sweeps/{id}/steer", dependencies=SUBMITTERS, status_code=204)
 def steer_sweep(services: Using, id: str, steering: Steering) -> None:
     """Reaches every session, present or future, of the arms that have a steering inbox."""
-    record = services.store.sweeps.get(id)
-    if not any(
-        arm.controls.steering for arm in services.store.sweeps.plan(id, record.revision).arms.values()
-    ):
+    record, plan = find_sweep(services.store, id)
+    if not any(arm.controls.steering for arm in plan.arms.values()):
         raise Conflict(f"sweep {id} {_NO_INBOX} on an arm")
     if record.finished_ms:
         raise Conflict(f"sweep {id} is over")

@@ -6,68 +6,35 @@ from fastapi import APIRouter, Header, Query
 
 from runyard_api.auth import ADMINS, READERS, SUBMITTERS
 from runyard_api.blobs import sweep_folder
-from runyard_api.preflights import preflight_of, with_preflight
-from runyard_api.services import Services, Using
+from runyard_api.lookup import find_sweep
+from runyard_api.planning import CANCELLED, plan_sweep, plan_with_preflight, preflight_of
+from runyard_api.services import Using
 from runyard_collector.progress import status_of
 from runyard_collector.validity import validity_of
 from runyard_core.errors import Conflict
 from runyard_core.estimate import preview
-from runyard_core.plan import Plan
-from runyard_core.planning import extended, make_plan
-from runyard_core.planning.warnings import plan_warnings
+from runyard_core.planning import extended
 from runyard_core.regrades import regrade_plan
 from runyard_core.resources import Page, Preview, Submission, SweepStatus, TaskValidity
-from runyard_core.results import RunError
-from runyard_core.store import Store
-from runyard_core.store.sweeps import SweepRecord
 from runyard_core.sweeps import Budget, Extension, Regrade, Sweep
 
 router = APIRouter(prefix="/sweeps", tags=["sweeps"])
 
 IdempotencyKey = Annotated[str | None, Header(max_length=255)]
 
-_CANCELLED = RunError(kind="cancelled", message="the sweep was cancelled")
-
-
-def _plan(services: Services, sweep: Sweep, earlier: Plan | None = None) -> tuple[Plan, list[str]]:
-    store = services.store
-    store.check_room()
-    tasks = store.tasks.get({choice.digest for choice in sweep.tasks})
-    subscriptions = store.subscriptions.all()
-    plan = make_plan(sweep, tasks, subscriptions, earlier, services.task_privileges)
-    return plan, plan_warnings(plan, tasks, subscriptions)
-
-
-def _launchable(
-    services: Services, sweep: Sweep, earlier: Plan | None = None, key: str | None = None
-) -> tuple[Plan, list[str]]:
-    """Its plan, once any preflight is under way."""
-    plan, warnings = _plan(services, sweep, earlier)
-    if not sweep.preflight and earlier and (trials := preflight_of(services.store, earlier)):
-        services.store.sweeps.close(trials.id, _CANCELLED)
-
-    def planner(trials: Sweep, before: Plan | None) -> Plan:
-        return _plan(services, trials, before)[0]
-
-    return with_preflight(services.store, sweep, plan, planner, earlier, key), warnings
-
-
-def _current(store: Store, id: str) -> tuple[SweepRecord, Plan]:
-    record = store.sweeps.get(id)
-    return record, store.sweeps.plan(id, record.revision)
-
 
 @router.post("", dependencies=SUBMITTERS, status_code=201)
 def submit_sweep(services: Using, sweep: Sweep, idempotency_key: IdempotencyKey = None) -> Submission:
     """Sent again with the same `Idempotency-Key` within a week, it answers with the same sweep."""
-    plan, warnings = _launchable(services, sweep, key=idempotency_key or None)
-    return Submission(id=services.store.sweeps.create(plan, idempotency_key or None), warnings=warnings)
+    key = idempotency_key or None
+    plan, warnings = plan_with_preflight(services, sweep, idempotency_key=key)
+    return Submission(id=services.store.sweeps.create(plan, key), warnings=warnings)
 
 
 @router.post("/preview", dependencies=SUBMITTERS)
 def preview_sweep(services: Using, sweep: Sweep) -> Preview:
     """Checks a sweep as submitting would, and enqueues nothing."""
-    return preview(*_plan(services, sweep), services.store.subscriptions.all())
+    return preview(*plan_sweep(services, sweep), services.store.subscriptions.all())
 
 
 @router.get("", dependencies=READERS)
@@ -91,10 +58,10 @@ def get_sweep(services: Using, id: str) -> SweepStatus:
 @router.put("/{id}", dependencies=SUBMITTERS)
 def revise_sweep(services: Using, id: str, sweep: Sweep) -> Submission:
     """Replaces the sweep. Runs that are the same keep their results; new and changed ones are queued."""
-    record, earlier = _current(services.store, id)
+    record, earlier = find_sweep(services.store, id)
     if earlier.regrades:
         raise Conflict(f"sweep {id} is a regrade; revise sweep {earlier.regrades.sweep}, and regrade that")
-    plan, warnings = _launchable(services, sweep, earlier)
+    plan, warnings = plan_with_preflight(services, sweep, earlier)
     services.store.sweeps.revise(id, plan, record.revision)
     return Submission(id=id, warnings=warnings)
 
@@ -102,12 +69,12 @@ def revise_sweep(services: Using, id: str, sweep: Sweep) -> Submission:
 @router.post("/{id}/extend", dependencies=SUBMITTERS)
 def extend_sweep(services: Using, id: str, extension: Extension) -> Submission:
     """Adds tasks, arms, models or repetitions, and keeps what is done."""
-    record, earlier = _current(services.store, id)
+    record, earlier = find_sweep(services.store, id)
     if record.closed:
         raise Conflict(
             f"sweep {id} was ended early, and extending it would start its other runs too; retry it first"
         )
-    plan, warnings = _launchable(services, extended(earlier, extension, record.budget), earlier)
+    plan, warnings = plan_with_preflight(services, extended(earlier, extension, record.budget), earlier)
     services.store.sweeps.revise(id, plan, record.revision)
     return Submission(id=id, warnings=warnings)
 
@@ -119,7 +86,7 @@ def regrade_sweep(
     """Starts a new sweep that checks this one's saved work with mended tasks. It calls no model."""
     store = services.store
     store.check_room()
-    record, earlier = _current(store, id)
+    record, earlier = find_sweep(store, id)
     if record.finished_ms is None:
         raise Conflict(f"sweep {id} is not over; let it finish, or cancel it, before you regrade it")
     tasks = store.tasks.get({task.digest for task in earlier.tasks} | {task.digest for task in regrade.tasks})
@@ -146,7 +113,7 @@ def resume_sweep(services: Using, id: str, budget: Budget | None = None) -> Swee
     store = services.store
     if budget and budget.max_cost_usd:
         # Refuses dollars for a model without a price.
-        _plan(services, extended(_current(store, id)[1], Extension(), budget))
+        plan_sweep(services, extended(find_sweep(store, id)[1], Extension(), budget))
     store.sweeps.resume(id, budget)
     return status_of(store, id)
 
@@ -154,9 +121,9 @@ def resume_sweep(services: Using, id: str, budget: Budget | None = None) -> Swee
 @router.post("/{id}/cancel", dependencies=SUBMITTERS)
 def cancel_sweep(services: Using, id: str) -> SweepStatus:
     """Ends its sandboxes. Runs without a result become unscored, as `cancelled`."""
-    services.store.sweeps.close(id, _CANCELLED)
-    if trials := preflight_of(services.store, _current(services.store, id)[1]):
-        services.store.sweeps.close(trials.id, _CANCELLED)
+    services.store.sweeps.close(id, CANCELLED)
+    if trials := preflight_of(services.store, find_sweep(services.store, id)[1]):
+        services.store.sweeps.close(trials.id, CANCELLED)
     return status_of(services.store, id)
 
 
@@ -164,7 +131,7 @@ def cancel_sweep(services: Using, id: str) -> SweepStatus:
 def retry_sweep(services: Using, id: str) -> SweepStatus:
     """Queues the unscored runs again, and no others."""
     services.store.check_room()
-    plan = _current(services.store, id)[1]
+    plan = find_sweep(services.store, id)[1]
     if plan.awaits_preflight and (trials := preflight_of(services.store, plan)):
         services.store.sweeps.retry(trials.id)
     services.store.sweeps.retry(id)
@@ -174,10 +141,10 @@ def retry_sweep(services: Using, id: str) -> SweepStatus:
 @router.delete("/{id}", dependencies=ADMINS, status_code=204)
 def delete_sweep(services: Using, id: str) -> None:
     """Removes a sweep that is over, with its results, artifacts and preflight."""
-    record, plan = _current(services.store, id)
+    record, plan = find_sweep(services.store, id)
     if record.finished_ms:
         if trials := preflight_of(services.store, plan):
-            services.store.sweeps.close(trials.id, _CANCELLED)
+            services.store.sweeps.close(trials.id, CANCELLED)
             delete_sweep(services, trials.id)
         # First, so that a failure here can be mended by asking again.
         services.blobs.remove(sweep_folder(id))
