@@ -15,7 +15,7 @@ def answer(report: Report) -> Answer:
     sides = [arm.side for arm in measured]
     for kind in ("arm", "model"):
         for label in dict.fromkeys(getattr(side, kind) for side in sides):
-            if label is not None and (wins := _clean_sweep(kind, label, sides, tested)):
+            if label is not None and (wins := _wins_against_all(kind, label, sides, tested)):
                 return _victory(kind, label, wins, partial=report.partial)
     return _undecided(report, measured, tested)
 
@@ -31,7 +31,7 @@ def _without_comparisons(report: Report, measured: list[ArmSummary]) -> Answer:
     )
 
 
-def _clean_sweep(kind: str, label: str, sides: list[Side], tested: list[Comparison]) -> list[Comparison]:
+def _wins_against_all(kind: str, label: str, sides: list[Side], tested: list[Comparison]) -> list[Comparison]:
     """An arm's comparisons with other arms, if it has met them all and won each. Likewise a model's."""
     met = [c for c in tested if (getattr(c.a, kind) == label) != (getattr(c.b, kind) == label)]
     rivals = {getattr(side, kind) for comparison in met for side in (comparison.a, comparison.b)}

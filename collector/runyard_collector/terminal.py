@@ -23,7 +23,7 @@ def summary(report: Report) -> RenderableType:
     if continued := show.continued_arms(report):
         parts += ["", _continuation(continued)]
     if any(arm.pass_at_k or arm.cost_per_solved_usd for arm in report.arms):
-        parts += ["", _yield(report.arms)]
+        parts += ["", _repetitions_and_cost(report.arms)]
     if report.comparisons:
         parts += ["", _comparisons(report.comparisons)]
     if report.buckets:
@@ -57,7 +57,7 @@ def _arms(arms: list[ArmSummary]) -> Table:
     return table
 
 
-def _yield(arms: list[ArmSummary]) -> Table:
+def _repetitions_and_cost(arms: list[ArmSummary]) -> Table:
     """Of the many k that a report may have, only the largest."""
     k = max((each.k for arm in arms for each in arm.pass_at_k), default=0)
     table = _table(["Arm / model"], [f"pass@{k}", f"pass^{k}"] * bool(k) + ["USD a\nsolved task"])

@@ -50,7 +50,7 @@ def recognise(request: Request, site: Site) -> Visitor | None:
     return visitor
 
 
-def local(address: str | None) -> str:
+def local_address(address: str | None) -> str:
     """An address to send the browser on to, if it is one of these pages."""
     return address if address and re.fullmatch(r"/(?![/\\])[!-~]*", address) else "/"
 
@@ -68,7 +68,7 @@ async def _form(request: Request) -> dict[str, str]:
     request.scope["upload_limit_mb"] = _FORM_MB
     body = (await request.body()).decode(errors="replace")
     form = {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body)}
-    request.state.back = form["back"] = local(form.get("back"))
+    request.state.back = form["back"] = local_address(form.get("back"))
     return form
 
 

@@ -57,7 +57,7 @@ class Files:
 
 @contextmanager
 def stored_files(services: Services, run: str, attempt: int | None) -> Iterator[Files]:
-    """None, if the attempt is under way or was lost before it could store any."""
+    """Empty if the attempt is under way or was lost before it could store any."""
     with ExitStack() as stack:
         try:
             file = stack.enter_context(open_artifacts(services, run, attempt))

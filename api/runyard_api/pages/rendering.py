@@ -18,7 +18,7 @@ from runyard_collector import formatting
 
 STATIC = Path(__file__).parent / "static"
 
-DONE = {
+_DONE = {
     "pause": "Paused. The sessions under way will finish.",
     "resume": "Resumed.",
     "cancel": "Cancelled.",
@@ -59,7 +59,7 @@ def page(request: Request, template: str, code: int = 200, /, **values: Any) -> 
         .get_template(f"{template}.html.jinja")
         .render(
             visitor=getattr(request.state, "visitor", None),
-            done=DONE.get(request.query_params.get("done", "")),
+            done=_DONE.get(request.query_params.get("done", "")),
             here=here,
             **values,
         )

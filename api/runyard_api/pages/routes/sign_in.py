@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from runyard_api.pages.access import FORMS_OF_READERS, Form, admit, local
+from runyard_api.pages.access import FORMS_OF_READERS, Form, admit, local_address
 from runyard_api.pages.rendering import page, redirect
 from runyard_api.pages.site import OnSite
 
@@ -15,7 +15,7 @@ _KEPT_S = 7 * 86400
 
 @router.get("/sign-in")
 def ask_for_token(request: Request, site: OnSite, next: str = "/") -> Response:
-    return page(request, "sign_in", back=local(next), refusal=None, by_link=bool(site.guest))
+    return page(request, "sign_in", back=local_address(next), refusal=None, by_link=bool(site.guest))
 
 
 @router.post("/sign-in")
