@@ -1,4 +1,4 @@
-"""Which arm wins the tasks of each difficulty, and so which to use."""
+"""Which arm wins the tasks of each difficulty, and so which the composite score favours."""
 
 from collections import Counter, defaultdict
 from statistics import fmean

@@ -123,9 +123,7 @@ def comparison_verdict(comparison: Comparison) -> str:
 def bucket_verdict(bucket: Bucket) -> str:
     if bucket.winner is not None:
         return bucket.winner
-    return (
-        "unmeasured" if bucket.verdict == "unmeasured" else f"no winner ({bucket.verdict.replace('_', ' ')})"
-    )
+    return "unmeasured" if bucket.verdict == "unmeasured" else f"none ({bucket.verdict.replace('_', ' ')})"
 
 
 def bucket_scores(bucket: Bucket) -> str:
@@ -138,15 +136,22 @@ def bucket_scores(bucket: Bucket) -> str:
 
 
 def recommendation(report: Report) -> str:
-    advice = report.recommendation
-    if advice.default is not None:
-        overrides = "".join(f"; {arm} for {bucket} tasks" for bucket, arm in advice.overrides.items())
-        return f"Use {advice.default} by default{overrides}."
-    if advice.verdict == "no_winner":
-        return "No winner: every measured bucket is tied, or has every arm disqualified."
-    return (
-        f"The default is unmeasured: no {'run has a reward' if report.buckets else 'task has a difficulty'}."
-    )
+    """Only an arm that also wins on pass rate is one to use: the composite score is never tested."""
+    advice, answer = report.recommendation, report.answer
+    if advice.verdict == "unmeasured":
+        why = "run has a reward" if report.buckets else "task has a difficulty"
+        return f"The composite score favours no arm: no {why}."
+    if advice.default is None:
+        return "The composite score favours no arm: every measured bucket is tied or wholly disqualified."
+    overrides = "".join(f", and {arm} for {bucket} tasks" for bucket, arm in advice.overrides.items())
+    favours = f"the composite score favours {advice.default}{overrides}"
+    if answer.arm == advice.default and not report.partial:
+        return f"Use {answer.arm} by default: it wins on pass rate, and {favours}."
+    if answer.arm == advice.default:
+        return f"So far {answer.arm} leads on pass rate, and {favours}."
+    if answer.arm is not None:
+        return f"Although {answer.arm} passes significantly more, {favours}. That score is not tested."
+    return f"No arm wins on pass rate. As a hint only, since it is not tested, {favours}."
 
 
 def standing(cell: CellScore) -> str:

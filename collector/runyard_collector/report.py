@@ -203,7 +203,7 @@ class Bucket(BaseModel):
 
 
 class Recommendation(BaseModel):
-    """The arm to use by the composite score, and the buckets in which another does better."""
+    """The arm that the composite score favours, and the buckets in which another does better."""
 
     verdict: Literal["recommended", "no_winner", "unmeasured"] = "unmeasured"
     default: str | None = None

@@ -32,7 +32,7 @@ def summary(report: Report) -> RenderableType:
     if report.comparisons:
         closing += [Text.assemble(_text(f"{report.answer.headline}. ", "bold"), _text(report.answer.detail))]
     if report.buckets and report.comparisons:
-        closing += [_text(f"By composite score: {show.recommendation(report)}")]
+        closing += [_text(show.recommendation(report))]
     closing += [_text(note, "yellow") for note in report.notes if note not in banners]
     if closing:
         parts += ["", *closing]
@@ -102,7 +102,7 @@ def _comparisons(comparisons: list[Comparison]) -> Table:
 
 
 def _buckets(buckets: list[Bucket]) -> Table:
-    table = _table(["Bucket", "Winner", "Composite scores"], [])
+    table = _table(["Bucket", "Favoured", "Composite scores"], [])
     for bucket in buckets:
         table.add_row(
             _text(bucket.bucket),

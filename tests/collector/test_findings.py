@@ -47,6 +47,22 @@ def test_the_answer_gives_the_lead_from_the_winners_side():
     )
 
 
+@pytest.mark.parametrize(
+    ("of_a", "of_b", "total", "advice"),
+    [
+        ("P P", "P P", None, "No arm wins on pass rate. As a hint only, since it is not tested, the"),
+        (ALL, NONE, None, "Use a by default: it wins on pass rate, and the"),
+        (ALL, NONE, 99, "So far a leads on pass rate, and the"),
+        (NONE, ALL, None, "Although b passes significantly more, the"),
+    ],
+)
+def test_only_the_winner_on_pass_rate_is_advised(of_a, of_b, total, advice):
+    rows = runs(of_a, bucket="easy", reward=1) + runs(of_b, arm="b", bucket="easy", reward=0.5)
+    text = render(build_report(rows, Setting(total=total)), "md")
+    assert f"**{advice} composite score favours a." in text
+    assert ("by default" in text) == ("**a wins.**" in text)
+
+
 def test_failures_are_false_successes_or_quiet_and_a_solved_task_bears_their_cost():
     ends = [("pass", "completed"), ("fail", "completed"), ("fail", "no_op"), ("fail", "timeout")]
     used = {"cost_usd": 0.5, "input_tokens": 7, "output_tokens": 3}

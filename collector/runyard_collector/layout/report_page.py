@@ -68,8 +68,6 @@ def _tiles(report: Report) -> Iterator[Tile]:
     if report.buckets:
         advice = report.recommendation
         overrides = show.some([f"{arm} for {bucket}" for bucket, arm in advice.overrides.items()])
-        value = advice.default or advice.verdict.replace("_", " ").capitalize()
-        why = {"recommended": "wins most buckets", "no_winner": "in any bucket", "unmeasured": "no rewards"}
-        yield Tile(
-            "Default by composite score", value, f"but {overrides}" if overrides else why[advice.verdict]
-        )
+        why = {"recommended": "in most buckets", "no_winner": "in any bucket", "unmeasured": "no rewards"}
+        detail = f"but {overrides}" if overrides else why[advice.verdict]
+        yield Tile("The composite score favours", advice.default or "No arm", detail)

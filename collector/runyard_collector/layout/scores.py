@@ -20,8 +20,8 @@ def buckets(report: Report) -> Table:
     found = table(
         "Recommendation",
         "An arm's mean composite score on the tasks of each difficulty, with its lowest and highest. One "
-        "disqualified cell disqualifies it for the bucket. A win here is not a test of significance.",
-        [text("Bucket"), text("Winner"), *map(text, arms)],
+        "disqualified cell disqualifies it for the bucket. These scores are not tested for significance.",
+        [text("Bucket"), text("Favoured"), *map(text, arms)],
         (
             [
                 bucket.bucket,
