@@ -1,5 +1,6 @@
 """Sweeps: submitting them, and changing their course."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
@@ -11,7 +12,7 @@ from runyard_api.planning import CANCELLED, plan_sweep, plan_with_preflight, pre
 from runyard_api.services import Using
 from runyard_collector.progress import status_of
 from runyard_collector.validity import validity_of
-from runyard_core.errors import Conflict
+from runyard_core.errors import Conflict, NotFound
 from runyard_core.estimate import preview
 from runyard_core.planning import extended
 from runyard_core.regrades import regrade_plan
@@ -46,7 +47,10 @@ def list_sweeps(
     """Newest first."""
     store, skip = services.store, int(cursor)
     sweeps, fleet = store.sweeps.newest(limit + 1, skip), store.fleet()
-    items = [status_of(store, sweep, fleet) for sweep in sweeps[:limit]]
+    items = []
+    for sweep in sweeps[:limit]:
+        with suppress(NotFound):  # It was deleted just now.
+            items.append(status_of(store, sweep, fleet))
     return Page(items=items, next_cursor=str(skip + limit) if sweeps[limit:] else None)
 
 
