@@ -16,7 +16,7 @@ from runyard_core.store.attempts import Queued
 from runyard_core.store.requests import Amounts, Request
 from runyard_core.usage import NANOS_PER_DOLLAR, Usage
 from tests.rig.redis_server import RedisServer
-from tests.rig.state import Yard, plan_of
+from tests.rig.state import Requests, Yard, plan_of
 
 _TASKS, _QUEUED, _FINISHED = 1000, 1_000_000, 3000
 
@@ -61,6 +61,6 @@ def _finish(store: Store, sweep: str, runs: int) -> None:
         store.attempts.ask_token(attempt)
         usage = Usage(fresh=result.input_tokens, output=result.output_tokens)
         request, nanos = Request("r", attempt, SUBSCRIPTION, MODEL), round(result.cost_usd * NANOS_PER_DOLLAR)
-        store.requests.reserve(request, most=Amounts(), least=Amounts(), tokens=0, nanos=0, waited_s=0)
-        store.requests.settle(request, counted=Amounts(), usage=usage, nanos=nanos, late_s=0, good=True)
+        Requests(store).reserve(request, most=Amounts(), least=Amounts(), tokens=0, nanos=0, waited_s=0)
+        Requests(store).settle(request, counted=Amounts(), usage=usage, nanos=nanos, late_s=0, good=True)
         store.attempts.finish(attempt, result)

@@ -10,6 +10,7 @@ from runyard_core.retry import Retry
 from runyard_core.store.requests import Amounts, Request
 from runyard_core.sweeps import Budget
 from runyard_core.usage import Usage
+from tests.rig.state import Requests
 from tests.rig.waiting import until
 
 
@@ -24,11 +25,13 @@ def rates(yard, store, redis_server):
     def reserve(most=0, least=0, model="m", request=None, waited_s=0, attempt=None, rate="tpm"):
         made.last = request or Request(secrets.token_hex(4), attempt or made.attempt, "s", model)
         amounts = {"most": Amounts(**{rate: most}), "least": Amounts(**{rate: least})}
-        return store.requests.reserve(made.last, **amounts, tokens=most, nanos=most, waited_s=waited_s).answer
+        return (
+            Requests(store).reserve(made.last, **amounts, tokens=most, nanos=most, waited_s=waited_s).answer
+        )
 
     def settle(tokens, request=None):
         arguments = {"counted": Amounts(tpm=tokens), "usage": Usage(tokens), "nanos": tokens}
-        store.requests.settle(request or made.last, **arguments, late_s=0, good=True)
+        Requests(store).settle(request or made.last, **arguments, late_s=0, good=True)
 
     def age(seconds):
         for key in redis_server.client.keys(f"{store.namespace}:subscription:s:window:*"):
@@ -162,7 +165,7 @@ def test_one_probe_ends_a_cooldown(rates, store):
     assert until(lambda: (answer := rates.reserve()) != "shut" and answer) == "probe"
     probe = rates.last
     assert rates.reserve() == "wait"
-    store.requests.end_cooldown(probe)
+    Requests(store).end_cooldown(probe)
     assert [rates.reserve(), rates.reserve()] == ["granted", "granted"]
 
 
@@ -188,10 +191,10 @@ def test_a_cooldown_is_clamped_and_never_lifts_a_disabling(rates, store):
 def test_repeated_429s_lower_the_pace_which_then_recovers(rates, store, redis_server):
     rates.begin()
     rates.reserve()
-    store.requests.throttle(rates.last, 0)
+    Requests(store).throttle(rates.last, 0)
     assert [rates.reserve(), rates.reserve()] == ["granted", "granted"]
     for _ in range(8):
-        store.requests.throttle(rates.last, 0)
+        Requests(store).throttle(rates.last, 0)
     assert [rates.reserve(), rates.reserve()] == ["granted", "wait"]
     redis_server.client.hincrby(f"{store.namespace}:subscription:s:pace:m", "slowed_ms", -600_000)
     assert [rates.reserve(), rates.reserve()] == ["granted", "granted"]
@@ -200,9 +203,9 @@ def test_repeated_429s_lower_the_pace_which_then_recovers(rates, store, redis_se
 def test_errors_pause_a_model_only_once_several_runs_meet_them(rates, store, yard):
     rates.begin()
     for attempt in (rates.attempt, rates.attempt, rates.attempt, yard.start()):
-        store.requests.trouble(Request("r", attempt, "s", "m"), 60, throttles=False)
+        Requests(store).trouble(Request("r", attempt, "s", "m"), 60, throttles=False)
     assert rates.reserve() == "granted"
-    store.requests.trouble(Request("r", yard.start(), "s", "m"), 60, throttles=False)
+    Requests(store).trouble(Request("r", yard.start(), "s", "m"), 60, throttles=False)
     assert [rates.reserve(), rates.reserve(model="other")] == ["wait", "granted"]
 
 

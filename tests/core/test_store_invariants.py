@@ -22,7 +22,7 @@ from runyard_core.retry import Retry
 from runyard_core.store import Store
 from runyard_core.store.requests import Amounts, Request
 from runyard_core.usage import Usage
-from tests.rig.state import Yard, plan_of
+from tests.rig.state import Requests, Yard, plan_of
 
 ERROR = RunError(kind="provider", message='a "quoted" "outcome":"pass"')
 VERDICTS = [Verdict(outcome="pass"), Verdict(outcome="fail"), Verdict(outcome="unscored", error=ERROR)]
@@ -78,13 +78,13 @@ class Machine(RuleBasedStateMachine):
         run = self.store.results.of_run(attempt.sweep, attempt.key)
         if run.subscription:
             request = Request(secrets.token_hex(4), attempt, run.subscription, "m")
-            reserved = self.store.requests.reserve(
+            reserved = Requests(self.store).reserve(
                 request, most=nothing, least=nothing, tokens=10, nanos=0, waited_s=0
             )
             if reserved.answer == "granted":
                 self.spent[attempt.sweep] += 10
                 for _ in range(settled):
-                    self.store.requests.settle(
+                    Requests(self.store).settle(
                         request, counted=nothing, usage=Usage(10), nanos=0, late_s=0, good=True
                     )
 

@@ -11,6 +11,7 @@ from runyard_core.subscriptions import Subscription
 from runyard_core.sweeps import Sweep
 from runyard_core.tasks.model import Task
 from runyard_core.usage import Usage
+from tests.rig.state import Requests
 
 DIGEST = f"sha256:{'0' * 64}"
 CANCELLED = RunError(kind="cancelled", message="the sweep was cancelled")
@@ -60,8 +61,8 @@ class Stage:
 
     def spend(self, attempt, nanos=0, good=True, **usage):
         request, nothing = Request(secrets.token_hex(4), attempt, "team", "m-1"), Amounts()
-        self.store.requests.reserve(request, most=nothing, least=nothing, tokens=0, nanos=0, waited_s=0)
-        self.store.requests.settle(
+        Requests(self.store).reserve(request, most=nothing, least=nothing, tokens=0, nanos=0, waited_s=0)
+        Requests(self.store).settle(
             request, counted=nothing, usage=Usage(**usage), nanos=nanos, late_s=0, good=good
         )
 

@@ -56,7 +56,9 @@ def caller(yard, gateway):
         ledger = Ledger(grant, AgentClock(600), Transcript(folder))
         session = stack.enter_context(ExitStack())
         headers = {"authorization": f"Bearer {session.enter_context(gateway.access(ledger))}"}
-        transport = httpx.HTTPTransport(uds=str(gateway.socket), verify=False)  # No TLS, so load no CAs.
+        transport = httpx.HTTPTransport(
+            uds=str(gateway.start().socket), verify=False
+        )  # No TLS, so load no CAs.
         http = stack.enter_context(
             httpx.Client(transport=transport, base_url="http://gateway", headers=headers)
         )

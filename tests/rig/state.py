@@ -1,5 +1,6 @@
 """Puts sweeps, workers and attempts into a store by its own calls, without any process."""
 
+import asyncio
 import hashlib
 
 from runyard_core.fleet import Announcement
@@ -81,3 +82,17 @@ class Yard:
     def state(self, attempt):
         found = self.store.results.of_run(attempt.sweep, attempt.key)
         return getattr(found, "state", "done")
+
+
+class Requests:
+    """The store's asynchronous part, to be called from plain code."""
+
+    def __init__(self, store):
+        self._store = store
+
+    def __getattr__(self, method):
+        async def call(*arguments, **named):
+            async with self._store.requests() as requests:
+                return await getattr(requests, method)(*arguments, **named)
+
+        return lambda *arguments, **named: asyncio.run(call(*arguments, **named))

@@ -188,25 +188,17 @@ def test_localhost_works_without_a_network(sandbox):
     assert run(sandbox, Command(["python3", "-c", program])) == (0, b"")
 
 
-@pytest.fixture
-def echo_socket(tmp_path_factory):
-    path = tmp_path_factory.mktemp("s") / "s"
-
+def shout_back(connection):
     def serve():
-        with suppress(OSError):
-            while True:
-                with listener.accept()[0] as connection:
-                    while data := connection.recv(65536):
-                        connection.sendall(data.upper())
+        with connection, suppress(OSError):
+            while data := connection.recv(65536):
+                connection.sendall(data.upper())
 
-    with socket.create_server(str(path), family=socket.AF_UNIX) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield path
-        listener.shutdown(socket.SHUT_RDWR)
+    threading.Thread(target=serve, daemon=True).start()
 
 
-def test_the_gateway_is_reachable_without_a_network(open_sandbox, echo_socket):
-    sandbox = open_sandbox(gateway=echo_socket)
+def test_the_gateway_is_reachable_without_a_network(open_sandbox):
+    sandbox = open_sandbox(gateway=shout_back)
     program = f"""
 import socket, threading
 for size in (5, 3_000_000):
@@ -217,6 +209,26 @@ for size in (5, 3_000_000):
     run(sandbox, "pkill -9 python")
     assert run(sandbox, Command(["python3", "-"], program.encode())) == (0, b"True\nTrue\n")
     assert run(sandbox, "cat /proc/net/route | wc -l") == (0, b"1\n")
+
+
+def test_a_sandbox_has_a_bounded_number_of_connections_and_gets_closed_ones_back(open_sandbox):
+    program = f"""
+import socket, time
+def connect():
+    s = socket.create_connection(("127.0.0.1", {GATEWAY_PORT}))
+    try:
+        s.sendall(b"a")
+        return s.recv(1) and s
+    except OSError:
+        return None
+held = [s for _ in range(260) if (s := connect())]
+print(len(held))
+held.pop().close()
+while not connect():
+    time.sleep(0.01)
+"""
+    sandbox = open_sandbox(gateway=shout_back)
+    assert run(sandbox, Command(["python3", "-"], program.encode())) == (0, b"256\n")
 
 
 def test_memory_is_limited(open_sandbox):
@@ -281,8 +293,8 @@ def test_the_hosts_programs_are_read_only(sandbox):
 
 
 @only_docker
-def test_an_image_needs_neither_bash_nor_python(open_sandbox, echo_socket):
-    sandbox = open_sandbox(gateway=echo_socket, environment={"docker_image": BUSYBOX})
+def test_an_image_needs_neither_bash_nor_python(open_sandbox):
+    sandbox = open_sandbox(gateway=shout_back, environment={"docker_image": BUSYBOX})
     assert run(sandbox, bash("command -v bash python3; echo ok")) == (0, b"ok\n")
     assert run(sandbox, f"(echo hello; sleep 1) | nc 127.0.0.1 {GATEWAY_PORT}")[1] == b"HELLO\n"
     assert run(sandbox, "sleep 900", 0.5)[0] is None

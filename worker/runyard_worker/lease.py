@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # The share of a lease after which requests stop, so that none is open when another may get the token.
 _SAFE_SHARE = 0.9
+_IN_AN_OUTAGE = tenacity.retry_if_exception_type(Unavailable)
+_PAUSE = tenacity.wait_random_exponential(multiplier=0.1, max=1)
 
 
 class LeaseLost(Exception):
@@ -57,9 +59,14 @@ class Lease:
         """Outlasts an outage of Redis or the API, for as long as the run is ours."""
         with suppress(Unavailable):  # Setting up the retries costs as much as most calls do.
             return call()
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Unavailable),
-            wait=tenacity.wait_random_exponential(multiplier=0.1, max=1),
-            sleep=self.sleep,
-        )
-        return retrying(call)
+        return tenacity.Retrying(retry=_IN_AN_OUTAGE, wait=_PAUSE, sleep=self.sleep)(call)
+
+    async def patiently_await(self, call: Callable[[], Awaitable[Result]]) -> Result:
+        with suppress(Unavailable):
+            return await call()
+
+        async def again() -> Result:
+            self.check()
+            return await call()
+
+        return await tenacity.AsyncRetrying(retry=_IN_AN_OUTAGE, wait=_PAUSE)(again)

@@ -14,7 +14,7 @@ from runyard_worker.environment import resolve, resolve_services
 from runyard_worker.host import Host
 from runyard_worker.lease import Lease
 from runyard_worker.output import Output
-from runyard_worker.sandbox import NOTHING, Command, Sandbox, SandboxSpec, Wrecked
+from runyard_worker.sandbox import NOTHING, Command, Sandbox, SandboxSpec, Serve, Wrecked
 from runyard_worker.sandbox.shell import after
 
 _CHORE_S = 600
@@ -33,7 +33,7 @@ class Provision:
         self,
         task: Task | None = None,
         *,
-        gateway: Path | None = None,
+        gateway: Serve | None = None,
         agent: AgentDefinition | None = None,
         read_only: Mapping[str, Path] = NOTHING,
     ) -> AbstractContextManager[Sandbox]:

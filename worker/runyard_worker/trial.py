@@ -81,7 +81,7 @@ class Trial:
         # A variable that is missing must show before anything is spent.
         for stage in task.stages:
             provision.resolve(stage.checks.env)
-        gateway = host.gateway.socket if self._model and runs_in_sandbox(arm) else None
+        gateway = host.gateway.serve if self._model and runs_in_sandbox(arm) else None
         with provision.open(gateway=gateway, agent=arm.definition) as sandbox:
             evidence.sandbox = sandbox
             if sandbox.image_id:

@@ -7,6 +7,8 @@ caller whose reply was lost will send it again; those of an attempt are fenced b
 
 import json
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from types import TracebackType
 from typing import Self
 
@@ -14,7 +16,7 @@ from runyard_core.errors import BadInput, Unavailable
 from runyard_core.fleet import Fleet
 from runyard_core.store.access import AccessStore
 from runyard_core.store.attempts import AttemptStore
-from runyard_core.store.connection import Connection, Listener, without_password
+from runyard_core.store.connection import AsyncConnection, Connection, Listener, without_password
 from runyard_core.store.notices import NoticeStore
 from runyard_core.store.oversight import OversightStore
 from runyard_core.store.requests import RequestStore
@@ -41,7 +43,6 @@ class Store:
         self.oversight = OversightStore(connection)
         self.workers = WorkerStore(connection)
         self.subscriptions = SubscriptionStore(connection)
-        self.requests = RequestStore(connection)
         self.notices = NoticeStore(connection)
 
     def open(self) -> str:
@@ -53,6 +54,12 @@ class Store:
                 f"the state in {where} has format {version}, newer than this Runyard's; upgrade it"
             )
         return str(deployment)
+
+    @asynccontextmanager
+    async def requests(self) -> AsyncIterator[RequestStore]:
+        """The one part that is asynchronous, since the gateway is. It belongs to the present event loop."""
+        async with aclosing(AsyncConnection(self.url, self.namespace)) as connection:
+            yield RequestStore(connection)
 
     def fleet(self, sweep: str | None = None) -> Fleet:
         """With `sweep`, the other sweeps are left out."""

@@ -1,58 +1,56 @@
 """The connection to Redis: keys under one namespace, scripts, and errors in Runyard's terms."""
 
-import hashlib
-import json
+import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import redis
+import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from runyard_core.errors import BadInput, Unavailable
-from runyard_core.store.keys import PATTERNS, lua_table
+from runyard_core.store.keys import PATTERNS
+from runyard_core.store.scripts import command
 
-_LUA = Path(__file__).parent / "lua"
 _PASSING_FAULTS = ("OOM ", "MISCONF ", "BUSY ", "READONLY ", "LOADING ")
-
-
-@cache
-def _source(script: str) -> str:
-    """A script is the key table, then the libraries that its `-- uses:` line names, then its own text."""
-    text = (_LUA / f"{script}.lua").read_text()
-    uses = re.search(r"^-- uses: (.+)$", text, re.MULTILINE)
-    libraries = ["base", *(uses[1].split() if uses else [])]
-    return "".join([lua_table(), *((_LUA / "lib" / f"{name}.lua").read_text() for name in libraries), text])
-
-
-@cache
-def _digest(script: str) -> str:
-    return hashlib.sha1(_source(script).encode(), usedforsecurity=False).hexdigest()
+_TIMEOUT_S = 10
 
 
 def without_password(url: str) -> str:
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
 
 
+def _options(url: str) -> dict[str, Any]:
+    usual = {"decode_responses": True, "protocol": 2, "socket_connect_timeout": 3, "max_connections": 10_000}
+    return usual if url.startswith("unix:") else usual | {"socket_keepalive": True}
+
+
+@contextmanager
+def _faults(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse, TimeoutError) as error:
+        said = str(error) or "timed out"
+        raise Unavailable(f"Redis at {without_password(url)} does not answer: {said}") from error
+    except redis.ResponseError as error:
+        passing = isinstance(error, redis.OutOfMemoryError | redis.ReadOnlyError)
+        if passing or any(fault in str(error) for fault in _PASSING_FAULTS):
+            raise Unavailable(f"Redis at {without_password(url)} refuses work: {error}") from error
+        raise
+
+
 class Connection:
+    """It never retries: only the caller knows how long its work can wait."""
+
     def __init__(self, url: str, namespace: str) -> None:
         self.url, self.namespace = url, namespace
         try:
-            # Retries are the caller's to decide: only it knows how long its work can wait.
             self._client: Any = redis.Redis.from_url(
-                url,
-                decode_responses=True,
-                protocol=2,
-                retry=Retry(NoBackoff(), 0),
-                socket_timeout=10,
-                socket_connect_timeout=3,
-                max_connections=10_000,
-                **({} if url.startswith("unix:") else {"socket_keepalive": True}),
+                url, retry=Retry(NoBackoff(), 0), socket_timeout=_TIMEOUT_S, **_options(url)
             )
         except ValueError as error:
             raise BadInput(f"RUNYARD_REDIS_URL: {error}; expected redis://:PASSWORD@HOST:PORT") from None
@@ -62,46 +60,67 @@ class Connection:
 
     @contextmanager
     def redis(self) -> Iterator[Any]:
-        try:
+        with _faults(self.url):
             yield self._client
-        except (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse) as error:
-            raise Unavailable(f"Redis at {without_password(self.url)} does not answer: {error}") from error
-        except redis.ResponseError as error:
-            passing = isinstance(error, redis.OutOfMemoryError | redis.ReadOnlyError)
-            if passing or any(fault in str(error) for fault in _PASSING_FAULTS):
-                raise Unavailable(f"Redis at {without_password(self.url)} refuses work: {error}") from error
-            raise
 
     def run(self, script: str, **arguments: Any) -> Any:
-        """Runs `lua/<script>.lua`, which sees the arguments as `a`. Those that are None are nil."""
-        given = {name: value for name, value in arguments.items() if value is not None}
-        tail = (0, f"{self.namespace}:", json.dumps(given))
-        with self.redis():
+        with _faults(self.url):
             try:
-                return self._ask("EVALSHA", _digest(script), *tail)
+                return self._ask(*command(script, self.namespace, arguments))
             except NoScriptError:
-                return self._ask("EVAL", _source(script), *tail)
+                return self._ask(*command(script, self.namespace, arguments, is_known=False))
 
-    def read(self, *command: str) -> Any:
+    def read(self, *words: str) -> Any:
         """For a frequent read. The reply is as Redis gives it."""
-        with self.redis():
-            return self._ask(*command)
+        with _faults(self.url):
+            return self._ask(*words)
 
     def close(self) -> None:
         self._client.close()
 
-    def _ask(self, *command: str | int) -> Any:
+    def _ask(self, *words: str | int) -> Any:
         """Past the client, whose retries, callbacks and telemetry cost more than a script does."""
         pool = self._client.connection_pool
         connection = pool.get_connection()
         try:
-            connection.send_command(*command)
+            connection.send_command(*words)
             return connection.read_response()
         except redis.ReadOnlyError:
             connection.disconnect()  # The address may lead to the primary by now.
             raise
         finally:
             pool.release(connection)
+
+
+class AsyncConnection:
+    """Runs scripts as `Connection` does, for one event loop. A hop to a thread would triple their time."""
+
+    def __init__(self, url: str, namespace: str) -> None:
+        self._url, self._namespace = url, namespace
+        # The library's own time limit would cost a task for each command.
+        self._pool: Any = redis.asyncio.ConnectionPool.from_url(url, socket_timeout=None, **_options(url))
+
+    async def run(self, script: str, **arguments: Any) -> Any:
+        with _faults(self._url):
+            async with asyncio.timeout(_TIMEOUT_S):
+                try:
+                    return await self._ask(*command(script, self._namespace, arguments))
+                except NoScriptError:
+                    return await self._ask(*command(script, self._namespace, arguments, is_known=False))
+
+    async def aclose(self) -> None:
+        await self._pool.disconnect()
+
+    async def _ask(self, *words: str | int) -> Any:
+        connection = await self._pool.get_connection()
+        try:
+            await connection.send_command(*words)
+            return await connection.read_response()
+        except redis.ReadOnlyError:
+            await connection.disconnect()
+            raise
+        finally:
+            await self._pool.release(connection)
 
 
 class Listener:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from runyard_core.store.attempts import AttemptId
-from runyard_core.store.connection import Connection
+from runyard_core.store.connection import AsyncConnection
 from runyard_core.usage import Usage
 
 
@@ -40,10 +40,10 @@ class Reservation(BaseModel):
 
 
 class RequestStore:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: AsyncConnection) -> None:
         self._connection = connection
 
-    def reserve(
+    async def reserve(
         self,
         request: Request,
         *,
@@ -57,7 +57,7 @@ class RequestStore:
         The provider will count between `least` and `most`. `tokens` and `nanos` are charged to the
         run should the attempt be lost before it settles.
         """
-        answer = self._connection.run(
+        answer = await self._connection.run(
             "reserve",
             **_named(request),
             most=vars(most),
@@ -68,7 +68,7 @@ class RequestStore:
         )
         return Reservation.model_validate_json(answer)
 
-    def settle(
+    async def settle(
         self,
         request: Request,
         *,
@@ -79,7 +79,7 @@ class RequestStore:
         good: bool,
     ) -> None:
         """`late_s` is the time from the reservation until the request was on the wire."""
-        self._connection.run(
+        await self._connection.run(
             "settle",
             **_named(request),
             counted=vars(counted),
@@ -89,19 +89,19 @@ class RequestStore:
             good=good,
         )
 
-    def end_cooldown(self, request: Request) -> None:
+    async def end_cooldown(self, request: Request) -> None:
         """The probe has had a good answer."""
-        self._connection.run("end_cooldown", **_named(request))
+        await self._connection.run("end_cooldown", **_named(request))
 
-    def throttle(self, request: Request, pause_s: float, *, slow_down: bool = False) -> None:
+    async def throttle(self, request: Request, pause_s: float, *, slow_down: bool = False) -> None:
         """Pauses the model for every worker. Repeated, or with `slow_down`, it also spaces requests out."""
-        self._connection.run(
+        await self._connection.run(
             "throttle", **_named(request), pause_ms=round(pause_s * 1000), slow_down=slow_down
         )
 
-    def trouble(self, request: Request, pause_s: float, *, throttles: bool) -> None:
+    async def trouble(self, request: Request, pause_s: float, *, throttles: bool) -> None:
         """Notes an error that may concern one request only. Once several runs meet it, all of them pause."""
-        self._connection.run(
+        await self._connection.run(
             "trouble", **_named(request), pause_ms=round(pause_s * 1000), throttles=throttles
         )
 

@@ -6,10 +6,10 @@ Its server starts when it is first needed, since aiohttp is slow to import and m
 from __future__ import annotations
 
 import secrets
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ class Gateway:
                 self._server = Server(self._store, self._patience_s)
             return self._server
 
-    @property
-    def socket(self) -> Path:
-        return self.start().socket
+    def serve(self, connection: socket.socket) -> None:
+        """Answers the requests that come from a sandbox on it, and closes it in the end."""
+        self.start().serve(connection)
 
     @contextmanager
     def access(self, ledger: Ledger) -> Iterator[str]:

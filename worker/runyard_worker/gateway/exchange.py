@@ -9,18 +9,19 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import aiohttp
 import structlog
 from aiohttp import web
 
-from runyard_core.errors import Unavailable
 from runyard_core.fleet import WHOLE_SUBSCRIPTION
 from runyard_core.results import StopReason
 from runyard_core.retry import Unmeasured
-from runyard_core.store import Store
-from runyard_core.store.requests import Request, Reservation
+from runyard_core.store.requests import Request, RequestStore, Reservation
+from runyard_core.store.subscriptions import SubscriptionStore
 from runyard_core.usage import NANOS_PER_DOLLAR, Usage, cost_in_nanos
 from runyard_worker.gateway.ledger import Ledger, TooLarge
 from runyard_worker.gateway.reactions import LONGEST_WAIT_S, PLAN_WINDOWS, Reaction, react
@@ -38,19 +39,20 @@ _NOTICEABLE_HOLD_S = 0.5
 log = structlog.get_logger(__name__)
 
 
+@dataclass(frozen=True)
+class Means:
+    """What all of a gateway's exchanges share."""
+
+    providers: aiohttp.ClientSession
+    requests: RequestStore
+    subscriptions: SubscriptionStore
+    patience_s: float
+
+
 class Exchange:
-    def __init__(
-        self,
-        store: Store,
-        client: aiohttp.ClientSession,
-        ledger: Ledger,
-        ask: Ask,
-        request: web.Request,
-        patience_s: float,
-    ) -> None:
-        self._store, self._ledger, self._ask, self._patience_s = store, ledger, ask, patience_s
-        self._grant = ledger.grant
-        self._upstream = Upstream(client, ledger, ask, request)
+    def __init__(self, means: Means, ledger: Ledger, ask: Ask, request: web.Request) -> None:
+        self._means, self._ledger, self._ask, self._grant = means, ledger, ask, ledger.grant
+        self._upstream = Upstream(means.providers, ledger, ask, request)
         self._held_s = 0.0
         self._failures = 0
         self._first_failure: float | None = None
@@ -76,18 +78,14 @@ class Exchange:
             await _to_the_end(self._settle(request, this, probe=reservation.answer == "probe"))
         if this.fault is None:
             self._fault = None
-            return (
-                await self._upstream.forward(this.last_events, this) if this.last_events else this.response()
-            )
+            return await self._upstream.finish(this)
 
         reaction = react(this.fault)
         if reaction.do == "pass_on":
             self._ledger.last_word = reaction.stop_reason
             if reaction.stop_reason == "agent_error":
                 self._ledger.flags.add("request_rejected")
-            return (
-                await self._upstream.forward(this.last_events, this) if this.last_events else this.response()
-            )
+            return await self._upstream.finish(this)
         self._fault = this.fault
         self._ledger.clock.refund(this.started)
         if this.stream is None:
@@ -107,8 +105,8 @@ class Exchange:
         estimate, asked_at = size.estimate(), time.monotonic()
         nanos = self._cost(estimate)
 
-        def reserve() -> Reservation:
-            return self._store.requests.reserve(
+        def reserve() -> Awaitable[Reservation]:
+            return self._means.requests.reserve(
                 request,
                 most=size.most,
                 least=size.least,
@@ -166,7 +164,7 @@ class Exchange:
         counted = size.most if begun and not this.good else size.counted(usage)
         late_s = (this.sent or this.started) - this.started
         await self._patiently(
-            lambda: self._store.requests.settle(
+            lambda: self._means.requests.settle(
                 request, counted=counted, usage=usage, nanos=nanos, late_s=late_s, good=this.good
             )
         )
@@ -176,11 +174,11 @@ class Exchange:
             if (reaction := react(signal, PLAN_WINDOWS)).do == "cool":
                 await self._shut(reaction, signal)
             elif probe:
-                await self._patiently(lambda: self._store.requests.end_cooldown(request))
+                await self._patiently(lambda: self._means.requests.end_cooldown(request))
 
     async def _react(self, reaction: Reaction, signal: Signal, request: Request) -> float:
         """Returns how long to wait before sending again, or ends the session."""
-        requests = self._store.requests
+        requests = self._means.requests
         self._failures += 1
         backoff_s = min(_LONGEST_BACKOFF_S, 0.5 * 2 ** min(self._failures - 1, 10)) * random.uniform(0.5, 1)
         match reaction.do:
@@ -193,7 +191,7 @@ class Exchange:
                 return pause_s * random.uniform(1, 1.1)
             case "back_off":
                 self._first_failure = self._first_failure or time.monotonic()
-                left_s = self._first_failure + self._patience_s - time.monotonic()
+                left_s = self._first_failure + self._means.patience_s - time.monotonic()
                 if left_s <= 0:
                     raise self._over(
                         Unmeasured("provider", f"no answer after {self._failures} tries: {signal}")
@@ -214,16 +212,16 @@ class Exchange:
         raise self._over(self._shut_out(str(signal)))
 
     async def _shut(self, reaction: Reaction, signal: Signal) -> None:
-        name, subscriptions = self._grant.subscription_name, self._store.subscriptions
+        name, subscriptions = self._grant.subscription_name, self._means.subscriptions
         scope = self._grant.model if reaction.model_only else WHOLE_SUBSCRIPTION
         reason = str(signal).encode(errors="replace").decode()
         log.warning("subscription shut", subscription=name, model=scope, reaction=reaction.do, reason=reason)
-        if reaction.do == "disable":
-            await self._patiently(lambda: subscriptions.disable(name, reason, scope))
-        else:
-            await self._patiently(
-                lambda: subscriptions.cool(name, max(1, reaction.seconds or 0), reason, scope)
-            )
+        shut = (
+            partial(subscriptions.disable, name, reason, scope)
+            if reaction.do == "disable"
+            else partial(subscriptions.cool, name, max(1, reaction.seconds or 0), reason, scope)
+        )
+        await self._patiently(lambda: asyncio.to_thread(shut))
 
     async def _hold(self, seconds: float) -> None:
         with self._off_the_clock():
@@ -259,12 +257,10 @@ class Exchange:
     def _cost(self, usage: Usage) -> int | None:
         return cost_in_nanos(usage, self._grant.model, self._grant.subscription)
 
-    async def _patiently(self, call: Callable[[], Result]) -> Result:
+    async def _patiently(self, call: Callable[[], Awaitable[Result]]) -> Result:
         try:
             with self._off_the_clock():
-                with suppress(Unavailable):  # Most calls need no retries, which are dear to set up.
-                    return await asyncio.to_thread(call)
-                return await asyncio.to_thread(self._grant.lease.patiently, call)
+                return await self._grant.lease.patiently_await(call)
         except LeaseLost:
             raise self._over(Unmeasured("worker_lost", "the attempt lost its lease")) from None
 

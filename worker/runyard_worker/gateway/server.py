@@ -1,11 +1,15 @@
-"""Serves the gateway on a Unix socket that only this worker can open, from a thread of its own."""
+"""Serves the gateway from a thread of its own.
+
+It has no port. Sandboxes' connections are handed to it, and loops on this worker use a private Unix socket.
+"""
 
 import asyncio
 import json
+import socket
 import tempfile
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +19,7 @@ from urllib.request import getproxies
 
 import aiohttp
 import structlog
+import uvloop
 from aiohttp import web
 
 from runyard_core.retry import Unmeasured
@@ -24,7 +29,7 @@ from runyard_worker.gateway.dialects import Dialect, Json, mapping, parse
 from runyard_worker.gateway.dialects.chat import Chat
 from runyard_worker.gateway.dialects.messages import Messages
 from runyard_worker.gateway.dialects.responses import Responses
-from runyard_worker.gateway.exchange import Exchange
+from runyard_worker.gateway.exchange import Exchange, Means
 from runyard_worker.gateway.ledger import Ledger
 from runyard_worker.gateway.screening import Refused, screen
 from runyard_worker.gateway.upstream import AgentGone, tracing
@@ -50,12 +55,14 @@ class Server:
         self._accesses: dict[str, _Access] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="runyard-")
         self.socket = Path(self._folder.name) / "gateway"
-        self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(ThreadPoolExecutor(256, "gateway"))
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
         self._thread.start()
         self._cleanup = AsyncExitStack()
         self._submit(self._start()).result()
+
+    def serve(self, connection: socket.socket) -> None:
+        self._submit(self._loop.connect_accepted_socket(self._protocols, connection))
 
     def admit(self, key: str, ledger: Ledger) -> None:
         self._accesses[key] = _Access(ledger)
@@ -84,7 +91,7 @@ class Server:
 
     async def _start(self) -> None:
         enter = self._cleanup.enter_async_context
-        self._providers = await enter(
+        providers = await enter(
             aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -92,6 +99,9 @@ class Server:
                 trace_configs=[tracing()],
                 trust_env=bool(getproxies().keys() - {"no"}),
             )
+        )
+        self._means = Means(
+            providers, await enter(self._store.requests()), self._store.subscriptions, self._patience_s
         )
         self._own = await enter(
             aiohttp.ClientSession(
@@ -105,6 +115,8 @@ class Server:
         app.router.add_get("/v1/models", self._models)
         runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=1)
         await runner.setup()
+        assert runner.server
+        self._protocols = runner.server
         self._cleanup.push_async_callback(runner.cleanup)
         await web.UnixSite(runner, self.socket, backlog=1024).start()
         self._cleanup.callback(asyncio.create_task(self._watch_leases()).cancel)
@@ -123,9 +135,7 @@ class Server:
                 ledger.refusal = str(refusal)
                 ledger.flags.add("request_refused")
                 raise
-            return await Exchange(
-                self._store, self._providers, ledger, ask, request, self._patience_s
-            ).answer()
+            return await Exchange(self._means, ledger, ask, request).answer()
         except Refused as refusal:
             return _refusal(dialect, refusal)
         except AgentGone:

@@ -16,17 +16,8 @@ from runyard_worker.gateway.signals import NO_ANSWER, Signal
 _SCRIPTED_HEADER = "x-runyard-scripted"
 _NOT_FORWARDED = {
     *("authorization", "x-api-key", "api-key", "cookie", "openai-organization", "openai-project"),
-    *(
-        "host",
-        "connection",
-        "keep-alive",
-        "upgrade",
-        "te",
-        "expect",
-        "proxy-authorization",
-        "transfer-encoding",
-    ),
-    *("content-length", "content-encoding", "content-type", "accept-encoding"),
+    *("host", "connection", "keep-alive", "upgrade", "te", "expect", "proxy-authorization"),
+    *("content-length", "content-encoding", "content-type", "accept-encoding", "transfer-encoding"),
 }
 _RETURNED = ("content-type", "request-id", "x-request-id", _SCRIPTED_HEADER)
 _SHORTEST_SECRET = 8
@@ -56,9 +47,6 @@ class Try:
     @property
     def good(self) -> bool:
         return self.fault is None and self.reply.whole
-
-    def response(self) -> web.Response:
-        return web.Response(status=self.status, body=self.body, headers=self.returned_headers())
 
     def returned_headers(self) -> dict[str, str]:
         return {name: self.headers[name] for name in _RETURNED if name in self.headers}
@@ -144,6 +132,12 @@ class Upstream:
         if data or onward or this.stream:  # Keep-alives are no reason to give up the chance of a retry.
             onward.append(event)
         return False
+
+    async def finish(self, this: Try) -> web.StreamResponse:
+        """Hands on what was held back."""
+        if this.last_events:
+            return await self.forward(this.last_events, this)
+        return web.Response(status=this.status, body=this.body, headers=this.returned_headers())
 
     async def forward(self, data: bytes, this: Try) -> web.StreamResponse:
         try:

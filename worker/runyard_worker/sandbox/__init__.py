@@ -1,5 +1,6 @@
 """Sandboxes: where an agent works and its work is checked. Each is used for one attempt."""
 
+import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -20,6 +21,9 @@ TOOLKIT_PATH = "/runyard/agent"
 POLL_S = 0.05
 NOTHING: Mapping[str, Path] = MappingProxyType({})
 
+Serve = Callable[[socket.socket], None]
+"""Takes over a connection without blocking, and closes it in the end."""
+
 
 @dataclass(frozen=True)
 class SandboxSpec:
@@ -30,8 +34,8 @@ class SandboxSpec:
     network: Network
     """From the start."""
     env: Mapping[str, str] = field(default_factory=dict)
-    gateway: Path | None = None
-    """A Unix socket on this host, to be reachable at `GATEWAY_PORT` on the sandbox's loopback."""
+    gateway: Serve | None = None
+    """Gets each connection to `GATEWAY_PORT` on the sandbox's loopback."""
     agent: AgentDefinition | None = None
     """A named agent, whose files are to be mounted read-only at `TOOLKIT_PATH`."""
     later_networks: frozenset[Network] = frozenset()

@@ -23,8 +23,8 @@ from runyard_core.settings import Settings
 from runyard_core.store.attempts import AttemptId
 from runyard_core.tasks import bundle
 from runyard_worker.sandbox import GATEWAY_PORT, TOOLKIT_PATH, Sandbox, SandboxSpec
+from runyard_worker.sandbox.bubblewrap.accepting import accepting
 from runyard_worker.sandbox.bubblewrap.bubble import HOST_FOLDERS, Bubble
-from runyard_worker.sandbox.bubblewrap.forwarding import forwarding
 from runyard_worker.sandbox.bubblewrap.toolkits import Toolkits
 
 _INIT = (Path(__file__).parent / "init_program.py").read_text()
@@ -79,7 +79,7 @@ class BubblewrapBackend:
             control = cleanup.enter_context(self._started(root, mounts))
             bubble = Bubble(control, root, spec, self._path, another)
             if spec.gateway:
-                cleanup.enter_context(forwarding(bubble.listen(GATEWAY_PORT), spec.gateway))
+                cleanup.enter_context(accepting(bubble.listen(GATEWAY_PORT), spec.gateway))
             yield bubble
 
     def remove_orphans(self, live: Callable[[list[AttemptId]], set[AttemptId]]) -> None:

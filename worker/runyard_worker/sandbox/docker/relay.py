@@ -11,7 +11,7 @@ from pathlib import Path
 
 from runyard_core.retry import Unmeasured
 from runyard_worker.output import Output
-from runyard_worker.sandbox import GATEWAY_PORT
+from runyard_worker.sandbox import GATEWAY_PORT, Serve
 from runyard_worker.sandbox.docker import relay_program
 from runyard_worker.sandbox.docker.engine import STDOUT, Stream
 from runyard_worker.sandbox.docker.relay_program import HEADER
@@ -21,9 +21,9 @@ _START_S = 60
 
 
 class Relay:
-    """The near end: each channel of `stream` becomes a connection to the gateway's socket."""
+    """The near end: each channel of `stream` becomes a connection to the gateway."""
 
-    def __init__(self, stream: Stream, gateway: Path) -> None:
+    def __init__(self, stream: Stream, gateway: Serve) -> None:
         self._stream, self._gateway = stream, gateway
         self._connections: dict[int, socket.socket] = {}
         self._complaints = Output(2000)
@@ -71,8 +71,9 @@ class Relay:
             self._settled.set()
         elif data:
             if channel not in self._connections:
-                self._connections[channel] = connection = socket.socket(socket.AF_UNIX)
-                connection.connect(str(self._gateway))
+                connection, theirs = socket.socketpair()
+                self._connections[channel] = connection
+                self._gateway(theirs)
                 threading.Thread(target=self._carry_back, args=(channel, connection), daemon=True).start()
             with suppress(OSError):
                 self._connections[channel].sendall(data)
