@@ -51,9 +51,10 @@ def create_app(services: Services, guest: Guest | None = None) -> FastAPI:
     app.state.services = services
     app.add_middleware(BoundedBodies)
     answer_with_problems(app, problem_page)
+    # Routes are tried in order, and workers' uploads are by far the most frequent.
+    for module in (runs, tasks, exports, sweeps, results, oversight, subscriptions, fleet):
+        app.include_router(module.router, prefix="/v1")
     app.include_router(health)
     app.include_router(health, prefix="/v1", include_in_schema=False)
-    for module in (tasks, exports, sweeps, results, runs, oversight, subscriptions, fleet):
-        app.include_router(module.router, prefix="/v1")
     add_pages(app, guest)
     return app

@@ -7,11 +7,8 @@ uploads its summary and records its result. It fetches no task, and has no sandb
 import gc
 import os
 import sys
-from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
-
-import httpx
 
 from bench.rig.plane_rows import verdict
 from runyard.embedded.worker_process import run_worker
@@ -20,8 +17,7 @@ from runyard_worker.attempt import Attempt
 from runyard_worker.tokens import return_token, take_token
 
 _LOADED_LATE = """
-    httpcore kombu.transport.redis celery.app.amqp celery.app.control celery.app.events
-    celery.concurrency.thread
+    kombu.transport.redis celery.app.amqp celery.app.control celery.app.events celery.concurrency.thread
     celery.events celery.fixups.django celery.loaders.app celery.worker.autoscale celery.worker.components
     celery.worker.consumer celery.worker.consumer.delayed_delivery celery.worker.strategy
 """
@@ -50,7 +46,6 @@ def _load_once():
     """What every worker would load as it starts, so that 200 of them start in seconds."""
     for name in _LOADED_LATE.split():
         import_module(name)
-    httpx.Client = partial(httpx.Client, verify=httpx.create_ssl_context())
 
 
 def main(count, slots):

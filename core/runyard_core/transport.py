@@ -1,30 +1,60 @@
-"""HTTP to the API, for the client and for workers."""
+"""The address of the API and its refusals, as both the client and workers read them."""
 
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-import httpx
 
 from runyard_core.errors import BadInput
 
+if TYPE_CHECKING:
+    import httpx
 
-def http_client(url: str, token: str | None) -> httpx.Client:
+
+@dataclass(frozen=True)
+class Address:
+    base: str
+    """Paths that begin with /v1 go after it."""
+    is_direct: bool
+    """A proxy that the environment names for the outside world cannot reach our loopback."""
+
+    @classmethod
+    def of(cls, url: str) -> "Address":
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("it needs a scheme and a host")
+        except ValueError as error:
+            raise no_url(url, error) from None
+        is_loopback = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "::1")
+        return cls(url.rstrip("/").removesuffix("/v1"), is_loopback)
+
+
+def no_url(url: str, why: Exception) -> BadInput:
+    return BadInput(f"RUNYARD_URL: {url!r} is no URL ({why}); expected http://HOST:PORT")
+
+
+def detail_in(body: bytes, status: int, url: object) -> str:
     try:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("it needs a scheme and a host")
+        return str(json.loads(body)["detail"])
+    except (ValueError, KeyError, TypeError):
+        return f"HTTP {status} from {url}; is that a Runyard server?"
+
+
+def http_client(url: str, token: str | None) -> "httpx.Client":
+    import httpx
+
+    address = Address.of(url)
+    try:
         return httpx.Client(
-            base_url=url.rstrip("/").removesuffix("/v1"),
+            base_url=address.base,
             headers={"authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(300, connect=10),
-            # A proxy that the environment names for the outside world cannot reach our loopback.
-            trust_env=parts.scheme == "https" or parts.hostname not in ("127.0.0.1", "localhost", "::1"),
+            trust_env=not address.is_direct,
         )
     except (ValueError, httpx.InvalidURL) as error:
-        raise BadInput(f"RUNYARD_URL: {url!r} is no URL ({error}); expected http://HOST:PORT") from None
+        raise no_url(url, error) from None
 
 
-def detail_of(response: httpx.Response) -> str:
-    try:
-        return str(response.json()["detail"])
-    except (ValueError, KeyError, TypeError):
-        return f"HTTP {response.status_code} from {response.url}; is that a Runyard server?"
+def detail_of(response: "httpx.Response") -> str:
+    return detail_in(response.content, response.status_code, response.url)

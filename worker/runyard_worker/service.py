@@ -1,24 +1,32 @@
-"""What a worker gets from the API and gives to it. Hosts share no disk, so this is how files travel."""
+"""What a worker gets from the API and gives to it. Hosts share no disk, so this is how files travel.
 
+It uses urllib3, whose request costs half of httpx's: an upload is the dearest step of a short run.
+"""
+
+import stat
 import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+from urllib.parse import unquote
+from urllib.request import getproxies, proxy_bypass
 
-import httpx
+import urllib3
 from pydantic import ValidationError
+from urllib3.exceptions import HTTPError, ReadTimeoutError
 
 from runyard_core.errors import BadInput, RunyardError, Unavailable
 from runyard_core.resources import Deployment
 from runyard_core.settings import Settings
 from runyard_core.store.attempts import AttemptId
 from runyard_core.tasks import bundle
-from runyard_core.transport import detail_of, http_client
+from runyard_core.transport import Address, detail_in, no_url
 
 _JOIN, _READY = "/v1/deployment", "/readyz"
-_CONNECT_S = 10
+_LEAST_SILENCE_S = 10
+_IDLE_CONNECTIONS = 32
 _IN_MEMORY_BYTES = 1 << 18
 _LONGEST_SILENCE_S = 1200
 
@@ -26,9 +34,10 @@ _LONGEST_SILENCE_S = 1200
 class Service:
     def __init__(self, settings: Settings) -> None:
         self._url = settings.url
-        self._http = http_client(settings.url, settings.token)
-        self._base = str(self._http.base_url).rstrip("/")  # httpx would parse a relative URL three times.
-        self._first_silence_s = max(settings.lease_s, _CONNECT_S)
+        address = Address.of(settings.url)
+        self._base, self._http = address.base, _connections(address)
+        self._headers = {"authorization": f"Bearer {settings.token}"} if settings.token else {}
+        self._first_silence_s = max(settings.lease_s, _LEAST_SILENCE_S)
         self._longer_silence_s: dict[str, float] = {}
         self._suspect = False
 
@@ -62,48 +71,90 @@ class Service:
     def upload(self, attempt: AttemptId, artifacts: Path) -> None:
         with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
-                for path in sorted(artifacts.rglob("*")):
-                    if path.is_file():
-                        archive.add(path, path.relative_to(artifacts))
-            is_small = file.tell() <= _IN_MEMORY_BYTES
+                _add_files(archive, artifacts)
+            size = file.tell()
             file.seek(0)
-            content = file.read() if is_small else file
-            with self._request(
-                "PUT", f"/v1/runs/{attempt.run}/attempts/{attempt.fence}", content
-            ) as response:
-                response.read()  # Else the connection is closed, and the next upload must open another.
+            with self._request("PUT", f"/v1/runs/{attempt.run}/attempts/{attempt.fence}", file, size):
+                pass
 
     def close(self) -> None:
-        self._http.close()
+        self._http.clear()
 
     def _download(self, path: str, into: Path, *, may_be_empty: bool = False) -> None:
         with tempfile.TemporaryFile() as file, self._request("GET", path) as response:
-            file.writelines(response.iter_bytes())
+            file.writelines(response.stream())
             if file.tell() or not may_be_empty:
                 file.seek(0)
                 bundle.unpack(file, into)
 
     @contextmanager
     def _request(
-        self, method: str, path: str, content: IO[bytes] | bytes | None = None
-    ) -> Iterator[httpx.Response]:
+        self, method: str, path: str, body: IO[bytes] | None = None, size: int = 0
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
         # A connection that died in a partition stays silent for ever, but so for a while does a server that
         # moves a large blob. So a transfer gets twice as long each time it has timed out.
-        silence_s = self._longer_silence_s.pop(path, self._first_silence_s)
-        timeout = httpx.Timeout(silence_s, connect=_CONNECT_S)
+        silence_s, url = self._longer_silence_s.pop(path, self._first_silence_s), self._base + path
+        headers = self._headers | ({"content-length": str(size)} if body else {})
         try:
-            with self._http.stream(method, self._base + path, content=content, timeout=timeout) as response:
-                if not response.is_success:
+            with self._http.urlopen(
+                method,
+                url,
+                body=body,
+                headers=headers,
+                timeout=silence_s,
+                redirect=False,
+                preload_content=False,
+            ) as response:
+                if not 200 <= response.status < 300:
                     self._suspect = True
-                    response.read()
-                    if response.is_server_error:
-                        raise Unavailable(f"the API at {self._url} is not working: {detail_of(response)}")
-                    raise BadInput(f"the API at {self._url} refused {method} {path}: {detail_of(response)}")
+                    detail = detail_in(response.read(), response.status, url)
+                    if response.status >= 500:
+                        raise Unavailable(f"the API at {self._url} is not working: {detail}")
+                    raise BadInput(f"the API at {self._url} refused {method} {path}: {detail}")
                 yield response
-        except httpx.TransportError as error:
+                response.drain_conn()  # Else the next request must open another connection.
+        except HTTPError as error:
             self._suspect = True
-            if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout) and path not in (_JOIN, _READY):
+            if _fell_silent(error) and path not in (_JOIN, _READY):
                 self._longer_silence_s[path] = min(2 * silence_s, _LONGEST_SILENCE_S)
             raise Unavailable(
-                f"the API at {self._url} does not answer ({error}); check RUNYARD_URL"
+                f"the API at {self._url} does not answer ({error.__cause__ or error}); check RUNYARD_URL"
             ) from error
+
+
+def _connections(address: Address) -> urllib3.PoolManager:
+    """Through the proxy that the environment names for the address, if any."""
+    options: dict[str, Any] = {"maxsize": _IDLE_CONNECTIONS, "blocksize": _IN_MEMORY_BYTES, "retries": False}
+    try:
+        url, proxies = urllib3.util.parse_url(address.base), getproxies()
+    except HTTPError as error:
+        raise no_url(address.base, error) from None
+    proxy = proxies.get(url.scheme or "") or proxies.get("all")
+    if not proxy or address.is_direct or proxy_bypass(url.netloc or ""):
+        return urllib3.PoolManager(**options)
+    try:
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
+        return urllib3.ProxyManager(
+            proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login), **options
+        )
+    except HTTPError:
+        raise BadInput("the proxy that the environment names must be an http or https URL") from None
+
+
+def _fell_silent(error: HTTPError) -> bool:
+    """While reading, or while sending, where urllib3 wraps the socket's own error."""
+    return isinstance(error, ReadTimeoutError) or any(isinstance(part, TimeoutError) for part in error.args)
+
+
+def _add_files(archive: tarfile.TarFile, folder: Path, under: str = "") -> None:
+    """Without their owner, whose name `TarFile.add` would look up for each."""
+    for path in sorted(folder.iterdir()):
+        status = path.lstat()
+        if stat.S_ISDIR(status.st_mode):
+            _add_files(archive, path, f"{under}{path.name}/")
+        elif stat.S_ISREG(status.st_mode):
+            entry = tarfile.TarInfo(under + path.name)
+            entry.size, entry.mode, entry.mtime = status.st_size, status.st_mode & 0o777, int(status.st_mtime)
+            with path.open("rb") as content:
+                archive.addfile(entry, content)

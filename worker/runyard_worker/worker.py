@@ -6,13 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from importlib.metadata import version
 from queue import Empty, SimpleQueue
 
 import structlog
 
 from runyard_core.errors import RunyardError, Unavailable
-from runyard_core.fleet import Announcement
 from runyard_core.retry import Unmeasured
 from runyard_core.settings import Settings
 from runyard_core.store import Store
@@ -24,6 +22,7 @@ from runyard_worker.gateway import Gateway
 from runyard_worker.health import Health
 from runyard_worker.host import Host
 from runyard_worker.lease import Lease, LeaseLost
+from runyard_worker.presence import Presence
 from runyard_worker.sandbox.choice import choose_backend
 from runyard_worker.service import Service
 from runyard_worker.task_folders import TaskFolders
@@ -49,9 +48,8 @@ class Worker:
             settings, store, service, backend, gateway, Baselines(), TaskFolders(settings, service)
         )
         self._health = Health(settings, backend, service)
-        self._version = version("runyard")
+        self._presence = Presence(store, self.id, slots, backend, settings.lease_s)
         self._leases: dict[AttemptId, Lease] = {}
-        self._renewing = threading.Lock()
         self._abandoning = False
         # Unlike an event, it is safe in a signal handler.
         self._told_to_stop: SimpleQueue[None] = SimpleQueue()
@@ -67,17 +65,15 @@ class Worker:
                 self._renew()
             self._consumer.start()
             log.info("worker ready", worker=self.id, slots=self._slots, sandbox=self._host.backend.kind)
-            # An outage of half a lease then still leaves time for a renewal.
-            beat_s = min(self._settings.lease_s / 6, 1)
             nudges = self._store.workers.nudges(self.id)
-            self._keep_doing(beat_s, self._renew)
-            self._keep_doing(0, lambda: self._heed(nudges.wait(1)))
+            self._keep_doing(self._presence.beat_s, self._renew)
+            self._keep_doing(0, lambda: self._heed(nudges.wait(5)))
             self._keep_doing(min(self._settings.lease_s / 3, 5), self._tidy)
             self._keep_doing(min(self._settings.lease_s / 3, 5), self._consumer.send_pulse)
             self._keep_doing(self._settings.lease_s, self._trim_caches)
             while self._consumer.alive and not self.draining:
                 with suppress(Empty):  # A signal that lands on another thread does not end the wait.
-                    self._told_to_stop.get(timeout=0.25)
+                    self._told_to_stop.get(timeout=1)
             if self._leases and not self._abandoning:
                 log.info("draining; a second signal stops at once", attempts=len(self._leases))
             while self._consumer.alive and self._leases and not self._abandoning:
@@ -123,30 +119,8 @@ class Worker:
             finally:
                 del self._leases[lease.attempt]
 
-    def _renew(self) -> None:
-        backend, subscriptions = self._host.backend, self._store.subscriptions.all()
-        announcement = Announcement(
-            id=self.id,
-            host=backend.host,
-            version=self._version,
-            slots=self._slots,
-            cpus=backend.cpus,
-            memory_mb=backend.memory_mb,
-            sandbox=backend.kind,
-            lease_s=self._settings.lease_s,
-            subscriptions=sorted(name for name, config in subscriptions.items() if config.key() is not None),
-            out_of_rotation=self._health.reason_to_rest(),
-        )
-        with self._renewing:
-            if self._stopped.is_set():
-                return
-            leases, asked_at = dict(self._leases), time.monotonic()
-            lost = self._store.workers.renew(announcement, leases)
-        for attempt, lease in leases.items():
-            if attempt in lost:
-                lease.lose()
-            else:
-                lease.renewed(asked_at)
+    def _renew(self, *, has_news: bool = False) -> None:
+        self._presence.beat(dict(self._leases), self._health.reason_to_rest(), has_news=has_news)
 
     def _heed(self, runs: list[str]) -> None:
         leases = [lease for attempt, lease in list(self._leases.items()) if attempt.run in runs]
@@ -156,6 +130,8 @@ class Worker:
         for lease in leases:
             if lease.attempt not in live:
                 lease.lose()
+        if "" in runs:
+            self._renew(has_news=True)
 
     def _tidy(self) -> None:
         self._scratch.remove_orphans()
@@ -182,8 +158,8 @@ class Worker:
         threading.Thread(target=loop, daemon=True).start()
 
     def _leave(self) -> None:
-        with self._renewing:
-            self._stopped.set()
+        self._stopped.set()
+        self._presence.end()
         for lease in list(self._leases.values()):
             lease.lose()
         # Requests are closed before their tokens are given back. An image build is not waited for.

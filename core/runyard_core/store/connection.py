@@ -124,10 +124,10 @@ class AsyncConnection:
 
 
 class Listener:
-    """Hears one channel. Messages are hints: one that is missed only delays its receiver's next look."""
+    """Hears channels. Messages are hints: one that is missed only delays its receiver's next look."""
 
-    def __init__(self, connection: Connection, channel: str) -> None:
-        self._connection, self._channel = connection, channel
+    def __init__(self, connection: Connection, *channels: str) -> None:
+        self._connection, self._channels = connection, channels
         self._subscription: Any = None
 
     def wait(self, timeout_s: float) -> list[str]:
@@ -136,7 +136,7 @@ class Listener:
             with self._connection.redis() as client:
                 if self._subscription is None:
                     self._subscription = client.pubsub()
-                    self._subscription.subscribe(self._channel)
+                    self._subscription.subscribe(*self._channels)
                 heard = []
                 while message := self._subscription.get_message(timeout=timeout_s):
                     timeout_s = 0

@@ -48,7 +48,9 @@ PATTERNS = {
     "notices_due": "notices-due",  # zset: id, by when it may next be sent
     # Channels
     "wake": "wake",  # tells schedulers that something may now be admitted
-    "nudge": "nudge:%s",  # tells a worker that one of its runs has a token, or was taken away
+    # Tells a worker that one of its runs has a token, or was taken away. Without a name, it tells every
+    # worker that the subscriptions have changed.
+    "nudge": "nudge:%s",
 }
 
 

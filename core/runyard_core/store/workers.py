@@ -49,5 +49,8 @@ class WorkerStore:
             return int(redis.pubsub_numsub(self._connection.key("wake"))[0][1])
 
     def nudges(self, worker: str) -> Listener:
-        """Each message is the id of a run that got its token or was taken away."""
-        return Listener(self._connection, self._connection.key("nudge", worker))
+        """Each message is the id of a run that got its token or was taken away.
+
+        An empty one says that the subscriptions have changed.
+        """
+        return Listener(self._connection, *(self._connection.key("nudge", name) for name in (worker, "")))
