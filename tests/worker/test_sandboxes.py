@@ -17,7 +17,7 @@ from runyard_core.store.attempts import AttemptId
 from runyard_core.tasks.formats import read_task
 from runyard_worker.output import Output
 from runyard_worker.sandbox import GATEWAY_PORT, Command, SandboxSpec
-from runyard_worker.sandbox.archives import archive_file, deliver, entries
+from runyard_worker.sandbox.archives import deliver, entries, packing
 from runyard_worker.sandbox.choice import choose_backend
 from runyard_worker.sandbox.shell import after, bash, sh
 from tests.rig.cluster import containers
@@ -257,7 +257,7 @@ def test_a_copy_has_the_files_but_none_of_the_processes_and_shares_nothing(open_
 
 
 def test_a_read_only_folder_cannot_be_changed_even_by_root(open_sandbox, tmp_path):
-    with archive_file(tmp_path / "tests.tar") as delivery:
+    with (tmp_path / "tests.tar").open("wb") as file, packing(file) as delivery:
         delivery.file("/tests/check", b"ours\n")
     sandbox = open_sandbox(
         read_only={"/tests": tmp_path / "tests.tar"}, environment={"docker_image": BUSYBOX}

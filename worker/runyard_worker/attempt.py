@@ -13,7 +13,6 @@ from runyard_core.errors import BadInput, RunyardError
 from runyard_core.results import RunError, Verdict
 from runyard_core.retry import Retry, Unmeasured
 from runyard_core.store.attempts import Claim
-from runyard_core.tasks import formats
 from runyard_worker.gateway.ledger import TooLarge
 from runyard_worker.host import Host
 from runyard_worker.lease import Lease, LeaseLost
@@ -71,8 +70,8 @@ class Attempt:
         return verdict
 
     def _measure(self) -> Verdict:
-        with self._host.task_folders.open(self._run.task.digest, self._lease) as folder:
-            task = formats.read_task(folder, self._run.task.name)
+        planned = self._run.task
+        with self._host.task_folders.open(planned.digest, planned.name, self._lease) as (task, folder):
             provision = Provision(self._host, self._lease, self._terms, task, folder)
             self._measurement = (
                 Regrading(provision, self._plan.regrades, self._run, self._artifacts)

@@ -4,7 +4,7 @@ import json
 import posixpath
 import shutil
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -12,11 +12,15 @@ from typing import IO
 from runyard_core.tasks.model import MAIN, Artifact, Task
 from runyard_worker.provision import Provision
 from runyard_worker.sandbox import Sandbox
-from runyard_worker.sandbox.archives import deliver, entries
+from runyard_worker.sandbox.archives import Entry, deliver, entries
 from runyard_worker.sandbox.shell import bash
 
 FOLDER = "artifacts"
 MAX_READ_BYTES = 1 << 30
+
+
+class TooMuchToRead(Exception):
+    pass
 
 
 @dataclass
@@ -48,15 +52,24 @@ def keep(
     sandbox: Sandbox, path: str, into: Path, allowance: Allowance, exclude: Sequence[str] = ()
 ) -> str | None:
     """Returns whether the path is a "file" or a "directory", or None if there is none."""
-    kind, read = None, 0
-    for name, entry, content in entries(sandbox, path, exclude):
-        kind = kind or ("directory" if entry.isdir() else "file")
-        if (read := read + entry.size + tarfile.BLOCKSIZE) > MAX_READ_BYTES:
-            allowance.exceeded = True
-            break
-        if content:
-            allowance.keep(into / name, name, entry, content)
+    kind = None
+    try:
+        for name, entry, content in bounded_entries(sandbox, path, exclude):
+            kind = kind or ("directory" if entry.isdir() else "file")
+            if content:
+                allowance.keep(into / name, name, entry, content)
+    except TooMuchToRead:
+        kind, allowance.exceeded = kind or "file", True
     return kind
+
+
+def bounded_entries(sandbox: Sandbox, path: str, exclude: Sequence[str] = ()) -> Iterator[Entry]:
+    """Even a file that is not kept has to be read past."""
+    read = 0
+    for name, entry, content in entries(sandbox, path, exclude):
+        if (read := read + entry.size + tarfile.BLOCKSIZE) > MAX_READ_BYTES:
+            raise TooMuchToRead
+        yield name, entry, content
 
 
 def collect(provision: Provision, sandbox: Sandbox, task: Task, into: Path) -> None:

@@ -90,9 +90,12 @@ class Regrading:
 
     @contextmanager
     def _earlier_task(self) -> Iterator[Provision]:
-        provision = self._provision
-        with provision.host.task_folders.open(self._as_it_was.digest, provision.lease) as folder:
-            yield replace(provision, task=formats.read_task(folder, self._as_it_was.name), folder=folder)
+        provision, earlier = self._provision, self._as_it_was
+        with provision.host.task_folders.open(earlier.digest, earlier.name, provision.lease) as (
+            task,
+            folder,
+        ):
+            yield replace(provision, task=task, folder=folder)
 
     def _grade(self, before: Provision) -> tuple[Grade, str | None]:
         now, earlier = self._provision, self._earlier

@@ -3,15 +3,20 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from runyard_core.retry import Unmeasured
 from runyard_core.settings import Settings
-from runyard_core.tasks import bundle
+from runyard_core.tasks import bundle, formats
+from runyard_core.tasks.model import Task
 from runyard_worker.cache import Cache
 from runyard_worker.lease import Lease
 from runyard_worker.locks import host_lock
 from runyard_worker.service import Service
+
+# A folder is named by its content, and the arms of a task run together.
+_read = lru_cache(maxsize=32)(formats.read_task)
 
 
 class TaskFolders:
@@ -20,10 +25,10 @@ class TaskFolders:
         self._cache = Cache(self._root / "used" / "tasks", settings.bundle_cache_mb)
 
     @contextmanager
-    def open(self, digest: str, lease: Lease) -> Iterator[Path]:
+    def open(self, digest: str, name: str, lease: Lease) -> Iterator[tuple[Task, Path]]:
         with self._cache.using(digest):
             lease.patiently(lambda: self._fetch(digest))
-            yield self._folder(digest)
+            yield _read(self._folder(digest), name), self._folder(digest)
 
     def trim(self) -> None:
         self._cache.trim(self._remove)

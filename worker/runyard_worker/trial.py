@@ -41,12 +41,8 @@ class Trial:
     def __init__(
         self, provision: Provision, plan: Plan, run: Run, subscription: str | None, artifacts: Path
     ) -> None:
-        self._provision, self._run, self._subscription, self._artifacts = (
-            provision,
-            run,
-            subscription,
-            artifacts,
-        )
+        self._provision, self._run = provision, run
+        self._subscription, self._artifacts = subscription, artifacts
         self._host, self._lease, self._terms = provision.host, provision.lease, provision.terms
         self._arm, self._model = plan.arms[run.variant.arm], plan.model_of(run.variant)
         self._evidence = Evidence()

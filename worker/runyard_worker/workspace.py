@@ -20,7 +20,7 @@ from runyard_worker import patches
 from runyard_worker.grading.tampering import touches_tests
 from runyard_worker.patches import Version
 from runyard_worker.sandbox import Sandbox
-from runyard_worker.sandbox.archives import entries
+from runyard_worker.sandbox.archives import Entry, entries
 
 DIFF, ARCHIVE = "changes.diff", "changes.tar.gz"
 
@@ -202,7 +202,7 @@ def _files(sandbox: Sandbox) -> Iterator[_File]:
     return _read(_entries(sandbox))
 
 
-def _read(found: Iterator[tuple[str, tarfile.TarInfo, IO[bytes] | None]]) -> Iterator[_File]:
+def _read(found: Iterator[Entry]) -> Iterator[_File]:
     size = 0
     for count, (name, entry, content) in enumerate(found):
         size += entry.size
@@ -226,7 +226,7 @@ def _mode(entry: tarfile.TarInfo) -> int:
     return patches.LINK if entry.issym() else _NOT_IN_A_PATCH
 
 
-def _entries(sandbox: Sandbox) -> Iterator[tuple[str, tarfile.TarInfo, IO[bytes] | None]]:
+def _entries(sandbox: Sandbox) -> Iterator[Entry]:
     if sandbox.workdir != "/":
         yield from entries(sandbox, sandbox.workdir.rstrip("/"))
         return

@@ -76,11 +76,8 @@ class Ledger:
 
     def renew_limits(self) -> None:
         """For another session of the same attempt. The sums go on."""
-        self._turns_before, self._tokens_before, self._nanos_before = (
-            self.turns,
-            self.usage.total,
-            self.nanos or 0,
-        )
+        self._turns_before, self._tokens_before = self.turns, self.usage.total
+        self._nanos_before = self.nanos or 0
         self.ending = self.last_word = None
 
     @property
@@ -123,11 +120,8 @@ class Ledger:
 
     def go_on_from(self, sums: Sums) -> None:
         self.usage, self.nanos, self.turns = sums.usage, sums.nanos, sums.turns
-        self.provider_retries, self.flags, self._calls = (
-            sums.provider_retries,
-            sums.flags,
-            Counter(sums.calls),
-        )
+        self.provider_retries, self.flags = sums.provider_retries, sums.flags
+        self._calls = Counter(sums.calls)
 
     def measures(self) -> dict[str, Any]:
         """Its part of a verdict."""

@@ -41,14 +41,14 @@ class Row:
 
 
 _NO_MONEY = (
-    *(
-        "insufficient_quota",
-        "credit_balance_exhausted",
-        "billing_error",
-        "payment_required",
-        "usage_not_included",
-    ),
-    *("organization_spend_limit_exceeded", "project_spend_limit_exceeded", "billing_hard_limit_reached"),
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "billing_error",
+    "payment_required",
+    "usage_not_included",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "billing_hard_limit_reached",
 )
 _BAD_KEY = (
     "API_KEY_INVALID",

@@ -15,7 +15,7 @@ from runyard_worker.grading.verifier import LOG, Verifier
 from runyard_worker.preparation import await_health, log_folders, with_only_the_workspace
 from runyard_worker.provision import Provision
 from runyard_worker.sandbox import NOTHING, Command, Sandbox
-from runyard_worker.sandbox.archives import archive_file, deliver
+from runyard_worker.sandbox.archives import deliver, packing
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ class Checks:
         if task.format != "unit_graph":
             yield NOTHING
             return
-        with tempfile.TemporaryDirectory(prefix="runyard-") as scratch:
-            with archive_file(tests := Path(scratch, "tests.tar")) as delivery:
+        with tempfile.NamedTemporaryFile(prefix="runyard-") as tests:
+            with packing(tests) as delivery:
                 delivery.folder("/tests")
                 for files in task.checks.files:
                     delivery.files(files, self.provision.folder)
-            yield {"/tests": tests}
+            yield {"/tests": Path(tests.name)}

@@ -2,7 +2,6 @@
 
 import posixpath
 import shutil
-import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -64,9 +63,10 @@ class Verifier:
     def _by_reward_file(self, _status: int, _output: Output) -> Grade:
         # The second is for when the agent's own logs are too large to read past.
         for top in ("", "verifier/"):
-            if (files := self._keep_logs(top)) is not None:
-                return reward.read_rewards(files, self.provision.terms.grading.reward_key)
-            self.sandbox.flags.add("logs_truncated")
+            try:
+                return reward.read_rewards(self._keep_logs(top), self.provision.terms.grading.reward_key)
+            except collection.TooMuchToRead:
+                self.sandbox.flags.add("logs_truncated")
         raise NoReward(f"/logs/verifier holds more than {collection.MAX_READ_BYTES >> 20} MiB")
 
     def _by_exit_status(self, status: int, output: Output) -> Grade:
@@ -88,14 +88,12 @@ class Verifier:
             raise NoReward("the checks could not be run")
         return grade
 
-    def _keep_logs(self, top: str) -> dict[str, bytes] | None:
+    def _keep_logs(self, top: str) -> dict[str, bytes]:
         """Keeps the files under `/logs`, as far as the limits allow, and returns the reward files."""
         shutil.rmtree(self.artifacts / "logs", ignore_errors=True)
-        rewards, allowance, read = {}, collection.for_logs(), 0
-        for inner, entry, content in entries(self.sandbox, f"/logs/{top}".rstrip("/")):
-            name, read = top + inner, read + entry.size + tarfile.BLOCKSIZE
-            if read > collection.MAX_READ_BYTES:
-                return None
+        rewards, allowance = {}, collection.for_logs()
+        for inner, entry, content in collection.bounded_entries(self.sandbox, f"/logs/{top}".rstrip("/")):
+            name = top + inner
             if content and name in (f"verifier/{file}" for file in reward.FILES):
                 content = BytesIO(content.read(_MAX_REWARD_BYTES))
                 rewards[name.removeprefix("verifier/")] = content.getvalue()

@@ -5,7 +5,7 @@ import posixpath
 import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -16,6 +16,9 @@ from runyard_core.tasks import bundle
 from runyard_core.tasks.model import Files
 from runyard_core.tasks.text import programs_of, unix_script
 from runyard_worker.sandbox import Sandbox
+
+Entry = tuple[str, tarfile.TarInfo, IO[bytes] | None]
+"""A name, its header, and a regular file's content, to be read at once."""
 
 
 class Delivery:
@@ -87,34 +90,24 @@ def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     return entry
 
 
-def packed(fill: Callable[[Delivery], None]) -> IO[bytes]:
-    """A tar, to be closed by the caller."""
-    file = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        fill(Delivery(archive))
-    file.seek(0)
-    return file
-
-
 @contextmanager
-def archive_file(path: Path) -> Iterator[Delivery]:
-    with tarfile.open(path, "w") as archive:
+def packing(file: IO[bytes]) -> Iterator[Delivery]:
+    """Afterwards `file` is a tar, ready to be read."""
+    with tarfile.open(fileobj=file, mode="w") as archive:
         yield Delivery(archive)
+    file.seek(0)
 
 
 @contextmanager
 def deliver(sandbox: Sandbox, replacing: Sequence[str] = ()) -> Iterator[Delivery]:
     with tempfile.SpooledTemporaryFile(1 << 20) as file:
-        with tarfile.open(fileobj=file, mode="w") as archive:
-            yield Delivery(archive)
-        file.seek(0)
+        with packing(file) as delivery:
+            yield delivery
         sandbox.put(file, replacing)
 
 
-def entries(
-    sandbox: Sandbox, path: str, exclude: Sequence[str] = ()
-) -> Iterator[tuple[str, tarfile.TarInfo, IO[bytes] | None]]:
-    """All under `path`: each entry's relative name, and a regular file's content, to be read at once.
+def entries(sandbox: Sandbox, path: str, exclude: Sequence[str] = ()) -> Iterator[Entry]:
+    """All under `path`, with names relative to it.
 
     As with tar, a pattern in `exclude` matches any run of a name's parts.
     """

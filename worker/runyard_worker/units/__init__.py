@@ -6,15 +6,14 @@ from runyard_worker.grading.checks import Checks
 from runyard_worker.judgement import Evidence
 from runyard_worker.phases import check, inspect
 from runyard_worker.session import Session
-from runyard_worker.units.frontier import Walker
+from runyard_worker.units.frontier import walk_frontier
 from runyard_worker.units.rounds import play_rounds
 
 
 def play_units(session: Session, evidence: Evidence, checks: Checks) -> None:
     with session.clock.aside():
         graph, all_at_once = read_graph(session.folder), session.arm.units == "all_at_once"
-        walker = Walker(session, evidence, checks, graph)
-    walk = play_rounds(session, evidence, checks, graph) if all_at_once else walker.walk()
+    walk = (play_rounds if all_at_once else walk_frontier)(session, evidence, checks, graph)
     with session.clock.aside():
         evidence.units = UnitCounts(total=len(graph.units), resolved=len(walk.resolved))
         evidence.regressions = len(walk.regressions)

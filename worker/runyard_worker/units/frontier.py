@@ -23,7 +23,13 @@ from runyard_worker.units.walk import Ticket, Walk
 from runyard_worker.workspace import DIFF, Baseline
 
 
-class Walker:
+def walk_frontier(session: Session, evidence: Evidence, checks: Checks, graph: Graph) -> Walk:
+    with session.clock.aside():
+        walker = _Walker(session, evidence, checks, graph)
+    return walker.walk()
+
+
+class _Walker:
     def __init__(self, session: Session, evidence: Evidence, checks: Checks, graph: Graph) -> None:
         self._session, self._evidence, self._checks, self._graph = session, evidence, checks, graph
         self._task, self._folder = session.provision.task, session.folder

@@ -21,7 +21,7 @@ from runyard_core.tasks.model import MAIN
 from runyard_worker.output import Output
 from runyard_worker.sandbox import NOTHING, Aftermath, Command, Sandbox, Wrecked
 from runyard_worker.sandbox.archives import deliver
-from runyard_worker.sandbox.docker.engine import ChunkReader, Stream, blaming
+from runyard_worker.sandbox.docker.engine import ChunkReader, Stream, blaming, chunks
 from runyard_worker.sandbox.docker.networks import Wiring
 from runyard_worker.sandbox.docker.process import AFTERMATH, Process
 from runyard_worker.sandbox.docker.services import Services
@@ -84,24 +84,20 @@ class Container:
         stubs = [self._lacks, *(tarfile.TarInfo(path.strip("/")).tobuf() for path in replacing)]
         self._lacks = b""
         with blaming("sandbox", "copy files into the sandbox"):
-            self._api.put_archive(
-                self._name,
-                "/",
-                itertools.chain(filter(None, stubs), iter(lambda: archive.read(1 << 18), b"")),
-            )
+            self._api.put_archive(self._name, "/", itertools.chain(filter(None, stubs), chunks(archive)))
 
     @contextmanager
     def get(self, path: str) -> Iterator[IO[bytes] | None]:
         with blaming("sandbox", "read files from the sandbox"):
             try:
-                chunks, status = self._api.get_archive(self._name, path, chunk_size=1 << 18)
+                received, status = self._api.get_archive(self._name, path, chunk_size=1 << 18)
             except NotFound:
                 self._api.inspect_container(self._name)  # Raises if it is the container that is missing.
-                chunks = None
-        if chunks is None:
+                received = None
+        if received is None:
             yield None
             return
-        with closing(chunks), io.BufferedReader(ChunkReader(chunks)) as stream:
+        with closing(received), io.BufferedReader(ChunkReader(received)) as stream:
             if not status["linkTarget"] or path != self.workdir:
                 yield stream
                 return

@@ -6,7 +6,7 @@ import socket
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 import docker.errors
 import urllib3.exceptions
@@ -105,11 +105,16 @@ def attach(api: docker.APIClient, container: str) -> Stream:
     return Stream(api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
 
 
+def chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """A file, for the SDK to send. Given the file itself, it would send it in small blocks."""
+    return iter(lambda: file.read(1 << 18), b"")
+
+
 class ChunkReader(io.RawIOBase):
     """The SDK's chunks, as a file."""
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
+    def __init__(self, received: Iterator[bytes]) -> None:
+        self._chunks = received
         self._rest = memoryview(b"")
 
     def readable(self) -> bool:

@@ -95,10 +95,8 @@ class Wiring:
         """What a program needs to find its way out now."""
         if not self._has_proxy:
             return {}
-        url, near = (
-            f"http://{_PROXY}:{_PROXY_PORT}",
-            ",".join(["localhost", "127.0.0.1", "::1", *self._names]),
-        )
+        url = f"http://{_PROXY}:{_PROXY_PORT}"
+        near = ",".join(["localhost", "127.0.0.1", "::1", *self._names])
         env = {"http_proxy": url, "https_proxy": url, "no_proxy": near}
         return env | {name.upper(): value for name, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from ipaddress import IPv4Address
 from typing import IO, Any
@@ -14,7 +14,7 @@ from docker import APIClient
 from docker.errors import APIError
 
 from runyard_core.store.attempts import AttemptId
-from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, labels_of
+from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, chunks, labels_of
 
 MOST_PROCESSES = 2048
 
@@ -64,7 +64,9 @@ class Parts:
             "volume", key, partial(self.api.create_volume, labels=self._labels), self.api.remove_volume
         )
 
-    def filled_volume(self, key: str, image: str, path: str, archive: Callable[[], IO[bytes]]) -> str:
+    def filled_volume(
+        self, key: str, image: str, path: str, archive: Callable[[], AbstractContextManager[IO[bytes]]]
+    ) -> str:
         """Holds what a tar has under `path`. The engine reaches a volume only through a container."""
         is_new, volume = ("volume", key) not in self._made, self.volume(key)
         if is_new:
@@ -73,7 +75,7 @@ class Parts:
                 "filler", host=host, cpus=1, memory_mb=64, image=image, command="true"
             )
             with archive() as file:
-                self.api.put_archive(never_started, "/", iter(lambda: file.read(1 << 18), b""))
+                self.api.put_archive(never_started, "/", chunks(file))
         return volume
 
     def network(self, key: str) -> str:

@@ -1,9 +1,10 @@
 """Starts a sandbox's containers: the agent's, and the side services of a Compose file."""
 
 import tarfile
+import tempfile
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from io import FileIO
@@ -15,9 +16,9 @@ from runyard_core.retry import Unmeasured
 from runyard_core.tasks.compose.options import USUAL_CAPABILITIES
 from runyard_core.tasks.model import MAIN, Files, Service
 from runyard_worker.sandbox import SandboxSpec
-from runyard_worker.sandbox.archives import packed
+from runyard_worker.sandbox.archives import packing
 from runyard_worker.sandbox.docker import relay
-from runyard_worker.sandbox.docker.engine import attach
+from runyard_worker.sandbox.docker.engine import attach, chunks
 from runyard_worker.sandbox.docker.networks import Wiring
 from runyard_worker.sandbox.docker.parts import Parts
 
@@ -45,13 +46,8 @@ class Setting:
 
 class Services:
     def __init__(self, parts: Parts, wiring: Wiring, spec: SandboxSpec, setting: Setting) -> None:
-        self._parts, self._api, self._wiring, self._spec, self._setting = (
-            parts,
-            parts.api,
-            wiring,
-            spec,
-            setting,
-        )
+        self._parts, self._api, self._wiring = parts, parts.api, wiring
+        self._spec, self._setting = spec, setting
         self._stated = spec.task.compose.services if spec.task.compose else {}
         self._deadline = time.monotonic() + spec.task.build_timeout_s
         self._network_holders: dict[str, str] = {}
@@ -164,11 +160,9 @@ class Services:
             elif mount.kind == "task":
                 if (self._spec.folder / source).is_file():
                     continue
-                files = partial(self._packed, Files(source=source, target="/files", programs=[]))
-                source, mode = (
-                    self._parts.filled_volume(f"./{source}", image, "/files", files),
-                    f"{mode},nocopy",
-                )
+                files = partial(self._packed, source, "/files")
+                source = self._parts.filled_volume(f"./{source}", image, "/files", files)
+                mode += ",nocopy"
             binds.append(f"{source}:{mount.target}:{mode}")
         for path, archive in self._spec.read_only.items() if name == MAIN else ():
             volume = self._parts.filled_volume(path, image, path, partial(FileIO, archive))
@@ -178,11 +172,15 @@ class Services:
     def _copy_files(self, container: str, service: Service) -> None:
         for mount in service.mounts:
             if mount.kind == "task" and (self._spec.folder / mount.source).is_file():
-                with self._packed(Files(source=mount.source, target=mount.target, programs=[])) as file:
-                    self._api.put_archive(container, "/", iter(partial(file.read, 1 << 18), b""))
+                with self._packed(mount.source, mount.target) as file:
+                    self._api.put_archive(container, "/", chunks(file))
 
-    def _packed(self, files: Files) -> IO[bytes]:
-        return packed(lambda delivery: delivery.files(files, self._spec.folder))
+    @contextmanager
+    def _packed(self, source: str, target: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as file:
+            with packing(file) as delivery:
+                delivery.files(Files(source=source, target=target, programs=[]), self._spec.folder)
+            yield file
 
     def _await(self, name: str) -> None:
         """Until it is up and healthy, or has completed if others wait for that."""

@@ -20,7 +20,7 @@ from runyard_core.agents import AgentDefinition
 from runyard_core.settings import Settings
 from runyard_worker.sandbox import TOOLKIT_PATH
 from runyard_worker.sandbox.archives import as_root
-from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, attach, blaming
+from runyard_worker.sandbox.docker.engine import ENGINE_ERRORS, attach, blaming, chunks
 from runyard_worker.sandbox.docker.images import Images
 from runyard_worker.sandbox.toolkit import Installs, digest_of, fitting
 from runyard_worker.sandbox.toolkit.fitting_program import WHOLE
@@ -95,7 +95,7 @@ class Toolkits:
                 with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
                     archive.add(packages, "packages", filter=as_root)
                 file.seek(0)
-                self._api.put_archive(container, TOOLKIT_PATH, iter(lambda: file.read(1 << 20), b""))
+                self._api.put_archive(container, TOOLKIT_PATH, chunks(file))
             stream.send(b"\n")
 
         with closing(attach(self._api, container)) as stream:
