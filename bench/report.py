@@ -15,6 +15,7 @@ from pathlib import Path
 
 from bench.figures import Figure, medians
 from bench.rig.plane_rows import SUBSCRIPTION, WORKER, verdict
+from runyard_collector.bulk import in_bulk
 from runyard_collector.offline import report_from
 from runyard_collector.rendering import render
 from runyard_collector.rows import write_rows
@@ -42,7 +43,9 @@ def measure(rounds: int) -> Iterator[Figure]:
             )
 
 
+@in_bulk()
 def _time(file: Path) -> float:
+    """With no search for garbage cycles, as in the command."""
     began = time.perf_counter()
     render(report_from(file), "html")
     return time.perf_counter() - began
