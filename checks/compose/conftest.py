@@ -1,4 +1,3 @@
-import re
 import secrets
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ import pytest
 from runyard import Client
 from runyard.embedded.redis_server import free_port
 from tests.deploy.certificates import issue
-from tests.deploy.monitoring import ROOT
+from tests.manual import ROOT, examples
 from tests.rig.cluster import clean_environment
 
 PARTS = "api cli collector core scheduler worker deploy checks/compose"
@@ -65,7 +64,7 @@ class Stack:
 
     def as_documented(self, containing, **env):
         """Runs the one block of the manual that holds this text."""
-        blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/deployment.md").read_text(), re.M | re.S)
+        blocks = examples("docs/deployment.md", "sh") + examples("docs/operations.md", "sh")
         (block,) = [block for block in blocks if containing in block]
         return self.sh(block, **env)
 
