@@ -4,7 +4,6 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -17,15 +16,15 @@ from runyard_core.settings import Settings
 from runyard_core.subscriptions import Subscription
 from runyard_core.sweeps import Arm, Terms
 from runyard_core.tasks.formats import read_task
+from tests.manual import ROOT, examples, typed
 from tests.rig.cluster import RUNYARD
 from tests.rig.tasks import write_sweep
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+    return examples(page, language)[0]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +42,20 @@ def test_a_sweep_file_is_valid(tmp_path, task, page, runs):
         )
 
 
+def test_the_arms_and_the_agent_definition_are_valid(tmp_path, task):
+    task()
+    arms, definition = examples("docs/named-agents.md", "yaml")
+    (tmp_path / "my-agent.yaml").write_text(definition)
+    models = "models: {mini: {model: gpt-5.4-mini, subscriptions: [openai]}}"
+    planned = []
+    for block in (*examples("docs/agents.md", "yaml"), arms):
+        (file := tmp_path / "sweep.yaml").write_text(f"tasks: [./tasks]\n{models}\n{block}")
+        with load_sweep(file) as loaded:
+            tasks = {t.digest: t.task for t in loaded.tasks}
+            planned.append(make_plan(loaded.request, tasks, {"openai": Subscription()}).total)
+    assert planned == [2, 1, 2]
+
+
 def test_the_subscriptions_and_task_files_are_valid(tmp_path, task):
     (file := tmp_path / "subscriptions.yaml").write_text(example("docs/subscriptions.md", "yaml"))
     assert SubscriptionsFile(file).for_a_server()["team-a"].per_model["gpt-5.4"].tpm == 30000
@@ -53,9 +66,7 @@ def test_the_subscriptions_and_task_files_are_valid(tmp_path, task):
 def test_the_curl_and_python_examples_run(cluster, task, tmp_path):
     write_sweep(tmp_path, [task()], {"nop": {"agent": "nop"}}).rename(tmp_path / "sweep.yaml")
     options = {"cwd": tmp_path, "env": cluster.env, "text": True}
-    assert '"outcome":"pass"' in subprocess.check_output(
-        ["bash", "-e", "-c", example("docs/rest.md", "sh")], **options
-    )
+    assert '"outcome":"pass"' in typed(examples("docs/rest.md", "sh"), tmp_path, cluster.env)
     assert (
         subprocess.check_output([sys.executable, "-c", example("docs/rest.md", "python")], **options)
         == "nop None 0.0\n"
@@ -81,6 +92,18 @@ def test_every_command_and_sweep_key_is_described():
 def test_every_setting_is_described():
     text = (ROOT / "docs/operations.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in text] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == [f"docs/{page.name}" for page in PAGES[1:]]
+
+
+def test_every_make_target_that_is_named_exists():
+    offered = re.findall(r"make ([\w-]+)", subprocess.check_output(["make", "help"], cwd=ROOT, text=True))
+    named = re.findall(r"(?:^|`)make ([\w-]+)", "".join(page.read_text() for page in PAGES), re.MULTILINE)
+    assert "demo" in named
+    assert set(named) <= set(offered)
 
 
 def test_every_link_leads_somewhere():
