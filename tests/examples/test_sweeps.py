@@ -1,3 +1,5 @@
+import json
+from collections import Counter
 from itertools import product
 from pathlib import Path
 
@@ -42,3 +44,36 @@ def test_the_real_sweep_is_the_demo_on_priced_models():
         calc_price(usage, m["model"], provider_id="openai").total_price for m in real["models"].values()
     ]
     assert prices[0] > prices[1] > prices[2] > 0
+
+
+def passes(out):
+    rows = [json.loads(line) for line in (out / "results.jsonl").read_text().splitlines()]
+    assert len(rows) == 90
+    return Counter(row["model"] for row in rows if row["outcome"] == "pass")
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_the_demo_ranks_its_models_as_they_are_named(runyard, tmp_path):
+    ended = runyard("run", ROOT / "examples/demo/sweep.yaml", "--out", "out")
+    assert ended.returncode == 0, ended.stderr
+    passed = passes(tmp_path / "out")
+    assert passed["strong"] > passed["middling"] > passed["weak"] > 0
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_the_real_sweep_runs_on_the_key_and_address_of_the_environment(runyard, provider, tmp_path):
+    script = load(ROOT / "examples/demo/script.yaml")
+    real = {
+        "scripted-strong": "gpt-5.4",
+        "scripted-middling": "gpt-5.4-mini",
+        "scripted-weak": "gpt-5.4-nano",
+    }
+    conversations = [c | {"model": real.get(c.get("model"))} for c in script["conversations"]]
+    vendor = provider(conversations=conversations, api_key="a-key-for-tests")
+    account = {"OPENAI_BASE_URL": vendor.url, "OPENAI_API_KEY": "a-key-for-tests"}
+    ended = runyard("run", ROOT / "examples/openai/sweep.yaml", "--out", "out", **account)
+    assert ended.returncode == 0, ended.stderr
+    passed = passes(tmp_path / "out")
+    assert passed["large"] > passed["mini"] > passed["nano"] > 0
