@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 if ! docker compose version >/dev/null 2>&1; then
-    echo "This needs Docker with Compose 2.24 or newer (Debian, Ubuntu: the package docker-compose-plugin)." >&2
+    echo "This needs 'docker compose', version 2.24 or newer: see https://docs.docker.com/compose/install/linux/" >&2
     exit 1
 fi
 
