@@ -91,7 +91,11 @@ class Stack:
 def stack(tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("checkout"))
     try:
-        stack.sh("deploy/up.sh --scale worker=3 --scale collector=2")
+        # The containers are removed below, and with them the reason why one was unhealthy.
+        health = (
+            "docker inspect -f '{{.Name}} {{json .State.Health}}' $(docker compose ps -aq) | grep unhealthy"
+        )
+        stack.sh(f"deploy/up.sh --scale worker=3 --scale collector=2 || {{ {health}; exit 1; }}")
         yield stack
     finally:
         stack.remove()
