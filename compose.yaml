@@ -18,7 +18,8 @@ x-server-settings: &server-settings
 
 x-health: &health
   interval: 15s
-  timeout: 15s
+  # Sandboxes may take nearly all of the host's CPU, and a slow check is no sign of ill health.
+  timeout: 1m
   start_period: 2m
 
 services:

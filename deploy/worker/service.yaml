@@ -16,5 +16,6 @@ services:
     healthcheck:
       test: [CMD, python3, /opt/runyard/health.py, worker]
       interval: 15s
-      timeout: 15s
+      # Sandboxes may take nearly all of the host's CPU, and a slow check is no sign of ill health.
+      timeout: 1m
       start_period: 2m
