@@ -102,6 +102,14 @@ def progress() -> Iterator[Callable[[SweepStatus], None]]:
         yield lambda sweep: live.update(_panel(sweep, pace.time_left(sweep)))
 
 
+def follow(statuses: Iterable[SweepStatus]) -> SweepStatus:
+    """Shows their progress, and returns the last."""
+    with progress() as show:
+        for sweep in statuses:
+            show(sweep)
+    return sweep
+
+
 def outcome(report: Report, sweep: SweepStatus, rows: Iterable[ResultRow]) -> None:
     """`rows` is read only if some are unscored."""
     _out.print(summary(report))

@@ -1,15 +1,11 @@
 """The `runyard` command. Commands import what they need when they run, so that it starts quickly."""
 
-import gc
-import sys
 from typing import Annotated
 
 import typer
 
 from runyard.commands import fleet, local, reports, services, sessions, sweeps, tasks
-from runyard_core.errors import BadInput, RunyardError
-
-_PROBLEMS_SHOWN = 20
+from runyard.process import whole_process
 
 app = typer.Typer(
     help="Run evaluation sweeps of coding agents.",
@@ -43,18 +39,5 @@ def _options(
 
 
 def main() -> None:
-    # At Python's default, imports and large reports are searched for garbage again and again.
-    gc.set_threshold(50_000)
-    try:
+    with whole_process():
         app(prog_name="runyard")
-    except BadInput as error:
-        lines = [str(problem) for problem in error.problems]
-        more = [f"and {len(lines) - _PROBLEMS_SHOWN} more"] if lines[_PROBLEMS_SHOWN:] else []
-        _fail("\n".join(lines[:_PROBLEMS_SHOWN] + more), 2)
-    except (RunyardError, OSError) as error:
-        _fail(str(error), 1)
-
-
-def _fail(message: str, status: int) -> None:
-    print("".join(c if c.isprintable() or c == "\n" else "?" for c in message), file=sys.stderr)
-    sys.exit(status)

@@ -12,6 +12,7 @@ from runyard_core.documents import Document
 from runyard_core.errors import BadInput, Problem
 from runyard_core.fields import Text, Written
 from runyard_core.subscriptions import USUAL_URLS, Subscription, SubscriptionName
+from runyard_core.sweeps import Sweep
 
 
 class _Entry(Subscription):
@@ -46,11 +47,11 @@ class SubscriptionsFile:
 
     def serve_scripts(self, names: Collection[str], cleanup: ExitStack) -> dict[str, Subscription]:
         """Starts a provider for each of these that has a script, and returns them with their URLs."""
-        from runyard.scripted import Script, ScriptedProvider
-
         served = {}
         for name, entry in self._entries.items():
             if name in names and entry.script:
+                from runyard.scripted import Script, ScriptedProvider  # aiohttp is slow to import.
+
                 if not (file := self._base / entry.script).is_file():
                     raise self.error(
                         name, "script", f"{file} does not exist; paths are relative to this file"
@@ -69,7 +70,18 @@ class SubscriptionsFile:
         return Subscription(**fields)
 
 
-def usual_subscriptions(wanted: Collection[str]) -> dict[str, Subscription]:
+def subscriptions_beside(sweep_file: Path) -> Path | None:
+    beside = [sweep_file.parent / f"subscriptions.{ending}" for ending in ("yaml", "yml", "json")]
+    return next((path for path in beside if path.exists()), None)
+
+
+def offered(sweep: Sweep, file: SubscriptionsFile | None, cleanup: ExitStack) -> dict[str, Subscription]:
+    """What an embedded stack has for this sweep. Scripted providers run until `cleanup`."""
+    wanted = {name for model in sweep.models.values() for name in model.subscriptions}
+    return _usual(wanted) | (file.subscriptions() | file.serve_scripts(wanted, cleanup) if file else {})
+
+
+def _usual(wanted: Collection[str]) -> dict[str, Subscription]:
     """`openai` and `anthropic`, from the variables that their own SDKs read."""
     usual: dict[str, Subscription] = {}
     for api in USUAL_URLS:

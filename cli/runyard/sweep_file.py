@@ -19,6 +19,7 @@ from runyard_core.sweeps import Arm, Extension, Model, Sweep, TaskChoice, Terms
 from runyard_core.tasks import discovery
 from runyard_core.tasks.discovery import BrokenTask, FoundTask
 from runyard_core.tasks.fitness import SKIP_BROKEN, NothingToRun
+from runyard_core.tasks.model import Task
 from runyard_core.validation import ARMS
 
 Request = TypeVar("Request", Sweep, Extension)
@@ -55,12 +56,19 @@ class Loaded(Generic[Request]):
     request: Request
     tasks: list[FoundTask]
 
+    @property
+    def by_digest(self) -> dict[str, Task]:
+        return {found.digest: found.task for found in self.tasks}
+
 
 @contextmanager
 def load_sweep(path: Path, **overrides: Any) -> Iterator[Loaded[Sweep]]:
-    """Inside the block, a problem that names a key of the sweep gets its file and line."""
+    """Inside the block, a problem that names a key of the sweep gets its file and line.
+
+    `overrides` are a command's options, so those that are None or False were not given.
+    """
     document = Document(path)
-    file = document.parse(_SweepFile).model_copy(update=overrides)
+    file = document.parse(_SweepFile).model_copy(update=_given(overrides))
     with document.locating(), _resolved(file, path.parent) as (fields, tasks):
         defaults = {"name": path.stem[:200].strip() or "sweep", "submitter": git.submitter(path.parent)}
         yield Loaded(Sweep(**defaults | fields), tasks)
@@ -79,7 +87,7 @@ def load_tasks(entries: list[str], **overrides: Any) -> Iterator[Loaded[Sweep]]:
             yield loaded
         return
     try:
-        with _resolved(_SweepFile(tasks=entries, **overrides), Path()) as (fields, tasks):
+        with _resolved(_SweepFile(tasks=entries, **_given(overrides)), Path()) as (fields, tasks):
             yield Loaded(Sweep(**fields), tasks)
     except ValidationError as error:
         raise BadInput(*problems_of(error.errors())) from None
@@ -94,6 +102,10 @@ def load_extension(path: Path) -> Iterator[Loaded[Extension]]:
     file = document.parse(_ExtensionFile)
     with document.locating(), _resolved(file, path.parent) as (fields, tasks):
         yield Loaded(Extension(**fields), tasks)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value}
 
 
 @contextmanager

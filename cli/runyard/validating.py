@@ -1,29 +1,87 @@
 """`runyard validate`: the trials of some tasks, and what to tell of each."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from runyard import display
 from runyard.client import Client
+from runyard.embedded.child_worker import ChildWorker
 from runyard.sweep_file import Loaded, load_tasks
 from runyard_core.errors import NotFound
-from runyard_core.resources import TaskValidity
+from runyard_core.resources import SweepStatus, TaskValidity
 from runyard_core.results import ResultRow
 from runyard_core.sweeps import Sweep
-from runyard_core.validation import FUTURE_COMMITS, HIDDEN_FILES_VISIBLE, REFERENCE, trials_of
+from runyard_core.tasks.fitness import NothingToRun
+from runyard_core.validation import FUTURE_COMMITS, HIDDEN_FILES_VISIBLE, REFERENCE, trials_of, unrunnable
 
 _SHOWN = 5
 
 
 @contextmanager
-def load_trials(entries: list[str], repetitions: int, overrides: dict[str, Any]) -> Iterator[Loaded[Sweep]]:
+def load_trials(entries: list[str], repetitions: int, **overrides: Any) -> Iterator[Loaded[Sweep]]:
     with load_tasks(entries, skip_broken=True, **overrides) as loaded:
         yield replace(loaded, request=trials_of(loaded.request, repetitions))
 
 
-def findings(client: Client, sweep: str) -> list[TaskValidity]:
+def validate(
+    trials: AbstractContextManager[Loaded[Sweep]], worker: ChildWorker | None, out: Path | None
+) -> tuple[list[TaskValidity], str]:
+    """Runs the trials with `worker`, or without one on the server. Also says where their files are."""
+    try:
+        found, where = _on_this_machine(trials, worker, out) if worker else _on_the_server(trials)
+    except NothingToRun as error:
+        found, where = [*map(unrunnable, error.tasks)], "No trial was run."
+    return sorted(found, key=lambda task: task.task), where
+
+
+def describe(found: list[TaskValidity], where_to_look: str) -> Iterator[str]:
+    for task in found:
+        passes = f" (strongest isolation: {task.isolation})" if task.isolation else ""
+        yield f"{'broken' if task.faults else 'ok':6}  {task.task}{passes}"
+        for kind, messages in (("fault", task.faults), ("warning", task.warnings)):
+            yield from (f"        {kind}: " + message.replace("\n", "\n          ") for message in messages)
+    broken = sum(bool(task.faults) for task in found)
+    yield f"\n{len(found) - broken} of {len(found)} tasks are sound."
+    if broken:
+        yield where_to_look
+
+
+def _on_this_machine(
+    trials: AbstractContextManager[Loaded[Sweep]], worker: ChildWorker, out: Path | None
+) -> tuple[list[TaskValidity], str]:
+    from runyard.embedded.run import run
+
+    found: list[TaskValidity] = []
+
+    @contextmanager
+    def view(client: Client, sweep: str, _out: Path) -> Iterator[Callable[[SweepStatus], None]]:
+        with display.progress() as show:
+            yield show
+        found.extend(_findings(client, sweep))
+
+    with tempfile.TemporaryDirectory(prefix="runyard-") as scratch:
+        run(trials, out or Path(scratch), None, worker, view)
+    return (
+        found,
+        f"Each trial's files are in {out / 'runs'}." if out else "Give --out to keep each trial's files.",
+    )
+
+
+def _on_the_server(trials: AbstractContextManager[Loaded[Sweep]]) -> tuple[list[TaskValidity], str]:
+    with Client() as client, trials as loaded:
+        client.upload_missing(loaded.tasks)
+        submission = client.submit(loaded.request)
+        display.warnings(submission.warnings)
+        display.follow(client.watch(submission.id))
+        return _findings(client, submission.id), f"The trials and their files are in sweep {submission.id}."
+
+
+def _findings(client: Client, sweep: str) -> list[TaskValidity]:
     """With what the trials' own files add."""
     found = {validity.task: validity for validity in client.validation(sweep)}
     explained = set()
@@ -38,18 +96,6 @@ def findings(client: Client, sweep: str) -> list[TaskValidity]:
                     json.loads(client.artifact(str(row.run_id), "summary.json"))
                 )
     return list(found.values())
-
-
-def describe(found: list[TaskValidity], where_to_look: str) -> Iterator[str]:
-    for task in found:
-        passes = f" (strongest isolation: {task.isolation})" if task.isolation else ""
-        yield f"{'broken' if task.faults else 'ok':6}  {task.task}{passes}"
-        for kind, messages in (("fault", task.faults), ("warning", task.warnings)):
-            yield from (f"        {kind}: " + message.replace("\n", "\n          ") for message in messages)
-    broken = sum(bool(task.faults) for task in found)
-    yield f"\n{len(found) - broken} of {len(found)} tasks are sound."
-    if broken:
-        yield where_to_look
 
 
 def _with_output(client: Client, row: ResultRow, fault: str) -> str:

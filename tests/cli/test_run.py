@@ -227,3 +227,10 @@ def test_help_loads_no_heavy_library():
     program = "import sys, runyard.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"celery", "docker", "fastapi", "httpx", "pydantic", "redis", "scipy"}.isdisjoint(loaded)
+
+
+def test_a_worker_that_is_never_told_of_a_server_ends_with_its_parent():
+    program = "from runyard.embedded.child_worker import ChildWorker; import os; ChildWorker(1); os._exit(0)"
+    # The worker shares this stderr, so the call returns only once that has ended too.
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -1,9 +1,12 @@
 """The commands, grouped by whom they are for."""
 
 import os
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from runyard.embedded.child_worker import ChildWorker
 
 if TYPE_CHECKING:
     from runyard.client import Client
@@ -23,13 +26,16 @@ def connect() -> "Client":
     return Client()
 
 
+def start_worker(slots: int) -> closing[ChildWorker]:
+    """To be called before any slow import, so that the worker's own go on meanwhile."""
+    return closing(ChildWorker(slots))
+
+
 def follow(id: str) -> "SweepStatus":
     from runyard import display
 
-    with connect() as client, display.progress() as show:
-        for sweep in client.watch(id):
-            show(sweep)
-    return sweep
+    with connect() as client:
+        return display.follow(client.watch(id))
 
 
 def exit_by(status: "SweepStatus") -> None:

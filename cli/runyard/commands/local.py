@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from runyard.commands import DEFAULT_SLOTS, SkipBroken, Slots, exit_by
+from runyard.commands import DEFAULT_SLOTS, SkipBroken, Slots, exit_by, start_worker
 from runyard_core.errors import BadInput
 
 app = typer.Typer()
@@ -46,14 +47,19 @@ def run(
     skip_broken: SkipBroken = False,
 ) -> None:
     """Run a sweep on this machine, and write its report."""
-    from runyard.embedded import run as embedded
-    from runyard.sweep_file import load_sweep
+    with ExitStack() as cleanup:
+        worker = None if dry_run else cleanup.enter_context(start_worker(slots))
 
-    loading = load_sweep(sweep, **{"skip_broken": True} if skip_broken else {})
-    if status := embedded.run(
-        loading, out, subscriptions or embedded.subscriptions_beside(sweep), slots, dry=dry_run
-    ):
-        exit_by(status)
+        from runyard.embedded import run as embedded
+        from runyard.subscriptions_file import subscriptions_beside
+        from runyard.sweep_file import load_sweep
+
+        loading = load_sweep(sweep, skip_broken=skip_broken)
+        subscriptions = subscriptions or subscriptions_beside(sweep)
+        if worker:
+            exit_by(embedded.run(loading, out, subscriptions, worker))
+        else:
+            embedded.dry_run(loading, subscriptions)
 
 
 @app.command()
@@ -75,8 +81,6 @@ def probe(
     out: Annotated[Path | None, typer.Option(help="By default, a new folder in out/.")] = None,
 ) -> None:
     """Run one graded session, and show its transcript as it happens."""
-    from runyard.embedded import probe as embedded
-
     try:
         more = dict(**json.loads(arm))
     except (ValueError, TypeError):
@@ -104,5 +108,7 @@ def probe(
     out = out or Path("out", f"probe-{datetime.now():%Y%m%d-%H%M%S}")
     if out.is_dir() and any(out.iterdir()):
         raise BadInput(f"{out} is not empty; a probe always runs afresh, so choose another --out")
-    if status := embedded.probe(sweep, own, out):
-        exit_by(status)
+    with start_worker(slots=1) as worker:
+        from runyard.embedded import probe as embedded
+
+        exit_by(embedded.probe(sweep, own, out, worker))

@@ -62,14 +62,11 @@ def view(
 
 
 @app.command()
-def worker(
-    slots: Slots = DEFAULT_SLOTS,
-    until_stdin_closes: Annotated[bool, typer.Option("--until-stdin-closes", hidden=True)] = False,
-) -> None:
+def worker(slots: Slots = DEFAULT_SLOTS) -> None:
     """Run attempts for the server at RUNYARD_URL. One for each host."""
     from runyard.embedded.worker_process import run_worker
 
-    run_worker(slots, until_stdin_closes=until_stdin_closes)
+    run_worker(slots, until_stdin_closes=False)
 
 
 @app.command()

@@ -32,7 +32,7 @@ def submit(
     from runyard import display
     from runyard.sweep_file import load_sweep
 
-    with connect() as client, load_sweep(sweep, **{"skip_broken": True} if skip_broken else {}) as loaded:
+    with connect() as client, load_sweep(sweep, skip_broken=skip_broken) as loaded:
         client.upload_missing(loaded.tasks)
         if dry_run:
             display.preview(client.preview(loaded.request))

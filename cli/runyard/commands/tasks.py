@@ -1,19 +1,14 @@
 """Commands for those who write or mend tasks."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from runyard.commands import DEFAULT_SLOTS, AsJson, Slots, connect, exit_by, follow
+from runyard.commands import DEFAULT_SLOTS, AsJson, Slots, connect, exit_by, follow, start_worker
 from runyard_core.errors import BadInput
-
-if TYPE_CHECKING:
-    from runyard.client import Client
-    from runyard_core.resources import SweepStatus
 
 app = typer.Typer()
 
@@ -38,43 +33,15 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Find broken tasks: the reference solution must pass, and doing nothing must fail."""
-    import tempfile
-
-    from runyard import display, validating
-    from runyard.embedded.run import run
-    from runyard_core.resources import TaskValidity
-    from runyard_core.tasks.fitness import NothingToRun
-    from runyard_core.validation import unrunnable
-
-    found: list[TaskValidity] = []
-    where = f"Each trial's files are in {out / 'runs'}." if out else "Give --out to keep each trial's files."
-
-    @contextmanager
-    def view(client: "Client", sweep: str, _out: Path) -> Iterator[Callable[["SweepStatus"], None]]:
-        with display.progress() as show:
-            yield show
-        found.extend(validating.findings(client, sweep))
-
     if server and out:
         raise BadInput("--out is for trials on this machine; a server keeps their files itself")
-    given = {"image": image, "network": network, "git_history": git_history}
-    loading = validating.load_trials(
-        tasks, repetitions, {name: value for name, value in given.items() if value}
-    )
-    try:
-        with ExitStack() as cleanup:
-            if server:
-                client, loaded = cleanup.enter_context(connect()), cleanup.enter_context(loading)
-                client.upload_missing(loaded.tasks)
-                display.warnings((submission := client.submit(loaded.request)).warnings)
-                found += validating.findings(client, follow(submission.id).id)
-                where = f"The trials and their files are in sweep {submission.id}."
-            else:
-                scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="runyard-")))
-                run(loading, out or scratch, None, slots, view=view)
-    except NothingToRun as error:
-        found, where = [*map(unrunnable, error.tasks)], "No trial was run."
-    found.sort(key=lambda task: task.task)
+    with nullcontext() if server else start_worker(slots) as worker:
+        from runyard import display, validating
+
+        trials = validating.load_trials(
+            tasks, repetitions, image=image, network=network, git_history=git_history
+        )
+        found, where = validating.validate(trials, worker, out)
     lines = (task.model_dump_json() for task in found) if as_json else validating.describe(found, where)
     display.said("".join(f"{line}\n" for line in lines))
     if any(task.faults or (strict and task.warnings) for task in found):
@@ -92,13 +59,14 @@ def regrade(
     slots: Slots = DEFAULT_SLOTS,
 ) -> None:
     """Check saved work again with mended tasks. It calls no model, and keeps both grades."""
+    if Path(source).exists() or not source.isalnum():
+        with start_worker(slots) as worker:
+            from runyard.embedded import regrade as embedded
+
+            exit_by(embedded.regrade(Path(source), tasks, out or Path(source, "regrade"), worker))
+        return
     from runyard import display
 
-    if Path(source).exists() or not source.isalnum():
-        from runyard.embedded import regrade as embedded
-
-        exit_by(embedded.regrade(Path(source), tasks, out or Path(source, "regrade"), slots))
-        return
     if out:
         raise BadInput("--out is for a folder; a server keeps the regrade as a sweep, and prints its id")
     with connect() as client:

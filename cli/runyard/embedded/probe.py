@@ -9,6 +9,7 @@ from typing import Any
 
 from runyard import display
 from runyard.client import Client
+from runyard.embedded.child_worker import ChildWorker
 from runyard.embedded.run import run
 from runyard.sweep_file import load_sweep
 from runyard_core.errors import BadInput, Problem
@@ -16,7 +17,9 @@ from runyard_core.resources import SweepStatus
 from runyard_core.results import ResultRow
 
 
-def probe(sweep: dict[str, Any], subscriptions: dict[str, Any], out: Path) -> SweepStatus | None:
+def probe(
+    sweep: dict[str, Any], subscriptions: dict[str, Any], out: Path, worker: ChildWorker
+) -> SweepStatus:
     with tempfile.TemporaryDirectory(prefix="runyard-") as scratch:
         files = {"probe.json": sweep, "subscriptions.json": {"subscriptions": subscriptions}}
         for name, content in files.items():
@@ -30,8 +33,8 @@ def probe(sweep: dict[str, Any], subscriptions: dict[str, Any], out: Path) -> Sw
                 load_sweep(Path(scratch, "probe.json")),
                 out,
                 Path(scratch, "subscriptions.json"),
-                slots=1,
-                view=_narrated,
+                worker,
+                _narrated,
             )
         except BadInput as error:
             # The files are ours, so their names and lines would only puzzle.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runyard import display
 from runyard.embedded.checks import check_apart, check_host
+from runyard.embedded.child_worker import ChildWorker
 from runyard.embedded.outputs import STATE_FOLDER, check_free
 from runyard.embedded.stack import Stack, progress_and_report
 from runyard.sweep_file import load_tasks
@@ -14,7 +15,7 @@ from runyard_core.settings import Settings
 from runyard_core.sweeps import Regrade
 
 
-def regrade(folder: Path, tasks: list[str], out: Path, slots: int) -> SweepStatus:
+def regrade(folder: Path, tasks: list[str], out: Path, worker: ChildWorker) -> SweepStatus:
     if not (folder / STATE_FOLDER / "sweep").is_file():
         raise BadInput(f"{folder} holds no sweep; give the --out folder of a `runyard run`, or a sweep's id")
     if (out / STATE_FOLDER / "sweep").exists():
@@ -24,7 +25,7 @@ def regrade(folder: Path, tasks: list[str], out: Path, slots: int) -> SweepStatu
     with ExitStack() as cleanup:
         loaded = cleanup.enter_context(load_tasks(tasks))
         check_apart(out, loaded.tasks)
-        stack = Stack.start(folder, settings, slots, cleanup)
+        stack = Stack.start(folder, settings, worker, cleanup)
         stack.client.upload_missing(loaded.tasks)
         submission = stack.client.regrade(
             stack.folder.recall("sweep") or "", Regrade(tasks=loaded.request.tasks)

@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -14,7 +14,7 @@ from runyard_api.blobs import Blobs, FolderBlobs
 from runyard_api.pages.site import Guest
 from runyard_api.services import Services
 from runyard_collector.collector import Collector
-from runyard_core.errors import BadInput, RunyardError
+from runyard_core.errors import BadInput, RunyardError, Unavailable
 from runyard_core.settings import Settings
 from runyard_core.store import Store
 
@@ -32,7 +32,10 @@ def cannot_listen(host: str, port: int, error: OSError, flag: str) -> BadInput:
 
 
 @contextmanager
-def running(work: Callable[[threading.Event], None]) -> Iterator[None]:
+def running(
+    work: Callable[[threading.Event], None], wake: Callable[[], object] = lambda: None
+) -> Iterator[None]:
+    """`work` goes on until its event is set. `wake` makes it look at that."""
     stop = threading.Event()
     thread = threading.Thread(target=work, args=(stop,), daemon=True)
     thread.start()
@@ -40,6 +43,8 @@ def running(work: Callable[[threading.Event], None]) -> Iterator[None]:
         yield
     finally:
         stop.set()
+        with suppress(Unavailable):
+            wake()
         thread.join(5)
 
 

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from runyard import display
 from runyard.embedded.checks import check_apart, check_keys, within_the_host
+from runyard.embedded.child_worker import ChildWorker
 from runyard.embedded.outputs import check_free
 from runyard.embedded.stack import Stack, View, progress_and_report
-from runyard.subscriptions_file import SubscriptionsFile, usual_subscriptions
+from runyard.subscriptions_file import SubscriptionsFile, offered
 from runyard.sweep_file import Loaded
 from runyard_collector.formatting import plural
 from runyard_core.errors import BadInput
 from runyard_core.estimate import preview
+from runyard_core.plan import Plan
 from runyard_core.planning import make_plan
 from runyard_core.planning.warnings import plan_warnings
 from runyard_core.resources import SweepStatus
@@ -20,44 +22,39 @@ from runyard_core.subscriptions import Subscription
 from runyard_core.sweeps import Sweep
 
 
-def subscriptions_beside(sweep_file: Path) -> Path | None:
-    beside = [sweep_file.parent / f"subscriptions.{ending}" for ending in ("yaml", "yml", "json")]
-    return next((path for path in beside if path.exists()), None)
+def dry_run(loading: AbstractContextManager[Loaded[Sweep]], subscriptions_file: Path | None) -> None:
+    with ExitStack() as cleanup, loading as loaded:
+        file = SubscriptionsFile(subscriptions_file) if subscriptions_file else None
+        subscriptions = offered(loaded.request, file, cleanup)
+        plan = _plan(loaded, subscriptions, Settings.from_environment())
+        warnings = plan_warnings(plan, loaded.by_digest, subscriptions)
+        try:
+            check_keys(plan, subscriptions, file)
+        except BadInput as missing:
+            warnings.append(str(missing))
+        display.preview(preview(plan, warnings, subscriptions))
 
 
 def run(
     loading: AbstractContextManager[Loaded[Sweep]],
     out: Path,
     subscriptions_file: Path | None,
-    slots: int,
-    *,
-    dry: bool = False,
+    worker: ChildWorker,
     view: View = progress_and_report,
-) -> SweepStatus | None:
+) -> SweepStatus:
     settings, is_resumable = Settings.from_environment(), view is progress_and_report
     with ExitStack() as cleanup:
         with loading as loaded:
             file = SubscriptionsFile(subscriptions_file) if subscriptions_file else None
-            wanted = {name for model in loaded.request.models.values() for name in model.subscriptions}
-            subscriptions = usual_subscriptions(wanted) | (file.subscriptions() if file else {})
-            tasks = {found.digest: found.task for found in loaded.tasks}
-            plan = make_plan(loaded.request, tasks, subscriptions, privileges=settings.task_privileges)
-            subscriptions |= file.serve_scripts(wanted, cleanup) if file else {}
-            if dry:
-                warnings = plan_warnings(plan, tasks, subscriptions)
-                try:
-                    check_keys(plan, subscriptions, file)
-                except BadInput as missing:
-                    warnings.append(str(missing))
-                display.preview(preview(plan, warnings, subscriptions))
-                return None
+            subscriptions = offered(loaded.request, file, cleanup)
+            plan = _plan(loaded, subscriptions, settings)
             check_keys(plan, subscriptions, file)
             check_apart(out, loaded.tasks)
             check_free(out)
             loaded = within_the_host(plan, loaded, settings)
-            plan = make_plan(loaded.request, tasks, subscriptions, privileges=settings.task_privileges)
+            plan = _plan(loaded, subscriptions, settings)
             display.note(f"The sweep has {plural(plan.total, 'run')}.")
-            stack = Stack.start(out, settings, slots, cleanup)
+            stack = Stack.start(out, settings, worker, cleanup)
             sweep = _submit(stack, loaded, subscriptions)
         if any(arm.controls.approval or arm.controls.steering for arm in plan.arms.values()):
             display.note(
@@ -67,6 +64,10 @@ def run(
         if status.counts.unscored and is_resumable:
             display.note("Once their cause is mended, the same command runs the unscored ones again.")
         return status
+
+
+def _plan(loaded: Loaded[Sweep], subscriptions: dict[str, Subscription], settings: Settings) -> Plan:
+    return make_plan(loaded.request, loaded.by_digest, subscriptions, privileges=settings.task_privileges)
 
 
 def _submit(stack: Stack, loaded: Loaded[Sweep], subscriptions: dict[str, Subscription]) -> str:

@@ -2,7 +2,6 @@
 
 import secrets
 import signal
-import subprocess
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -11,11 +10,10 @@ from pathlib import Path
 
 from runyard import display
 from runyard.client import Client
+from runyard.embedded.child_worker import ChildWorker
 from runyard.embedded.folder import StateFolder
 from runyard.embedded.outputs import STATE_FOLDER, Outputs
 from runyard.embedded.redis_server import free_port, open_store, private_redis
-from runyard.embedded.roles import running, serving_api
-from runyard.embedded.worker_process import child_worker
 from runyard_api.blobs import FolderBlobs
 from runyard_core import logs
 from runyard_core.errors import BadInput, NotFound, RunyardError
@@ -23,7 +21,6 @@ from runyard_core.resources import SweepStatus
 from runyard_core.results import RunError
 from runyard_core.settings import Settings
 from runyard_core.store import Store
-from runyard_scheduler.scheduler import Scheduler
 from runyard_worker.health import REST_S
 
 _LOOPBACK = "127.0.0.1"
@@ -47,10 +44,12 @@ class Stack:
     folder: StateFolder
     store: Store
     client: Client
-    worker: subprocess.Popen[bytes]
+    worker: ChildWorker
 
     @classmethod
-    def start(cls, out: Path, settings: Settings, slots: int, cleanup: ExitStack) -> "Stack":
+    def start(cls, out: Path, settings: Settings, worker: ChildWorker, cleanup: ExitStack) -> "Stack":
+        from runyard.embedded.roles import serving_api  # Slow, and not needed to refuse bad input.
+
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         enter = cleanup.enter_context
         folder = StateFolder(out / STATE_FOLDER)
@@ -71,7 +70,8 @@ class Stack:
         api = enter(serving_api(store, FolderBlobs(folder.path / "blobs"), settings, token, _LOOPBACK, 0))
         (folder.path / "env").write_text(f"export RUNYARD_URL={api} RUNYARD_TOKEN={token}\n")
         env = {"RUNYARD_URL": api, "RUNYARD_TOKEN": token, "RUNYARD_REDIS_URL": url}
-        worker = enter(child_worker(slots, env, folder.path / "worker.log", lock))
+        cleanup.callback(worker.close)  # It needs the API and Redis to the last.
+        worker.connect(env, folder.path / "worker.log", lock)
         return cls(folder, store, enter(Client(api, token)), worker)
 
     def see_through(self, sweep: str, out: Path, view: View, if_stopped: str = "") -> SweepStatus:
@@ -81,16 +81,25 @@ class Stack:
         outputs = Outputs(out, self.store, self.client, sweep)
         outputs.rewrite()
         try:
-            with running(Scheduler(self.store).run), view(self.client, sweep, out) as show:
+            with self._scheduling(), view(self.client, sweep, out) as show:
                 status = self._follow(sweep, outputs, show)
-                self._stop_worker(wait=False)
+                self.worker.tell_to_stop()
                 outputs.finish()
         except KeyboardInterrupt:
             display.note(f"Stopping. {if_stopped}".strip())
-            self._stop_worker()
+            self.worker.close()
             outputs.finish()
             raise
         return status
+
+    @contextmanager
+    def _scheduling(self) -> Iterator[None]:
+        from runyard.embedded.roles import running
+        from runyard_scheduler.scheduler import Scheduler
+
+        # Applying subscriptions, even none, ends a scheduler's sleep.
+        with running(Scheduler(self.store).run, wake=lambda: self.store.subscriptions.apply({})):
+            yield
 
     def _cancel_all_but(self, wanted: Collection[str | None]) -> None:
         for sweep in self.store.fleet().sweeps:
@@ -118,11 +127,5 @@ class Stack:
         return status
 
     def _check_alive(self) -> None:
-        if self.worker.poll() is not None:
+        if not self.worker.is_alive:
             raise RunyardError(f"the worker died; see {self.folder.path / 'worker.log'}, then run this again")
-
-    def _stop_worker(self, *, wait: bool = True) -> None:
-        assert self.worker.stdin
-        self.worker.stdin.close()
-        if wait:
-            self.worker.wait()

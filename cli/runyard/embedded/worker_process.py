@@ -3,18 +3,21 @@
 import os
 import re
 import signal
-import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import closing
 from typing import TypeVar
 
 import structlog
 import tenacity
 
+from runyard_core import logs
 from runyard_core.errors import BadInput, Unavailable
+from runyard_core.settings import Settings
+from runyard_core.store import Store
+from runyard_worker.service import Service
+from runyard_worker.worker import Worker
 
 Result = TypeVar("Result")
 
@@ -30,17 +33,11 @@ log = structlog.get_logger(__name__)
 
 def run_worker(slots: int, *, until_stdin_closes: bool) -> None:
     """SIGTERM or Ctrl-C drains. A second one stops at once, and requeues the runs under way."""
-    from runyard_core import logs
-    from runyard_core.settings import Settings
-    from runyard_core.store import Store
-    from runyard_worker.service import Service
-    from runyard_worker.worker import Worker
-
     settings = Settings.from_environment()
     logs.configure(settings.log_level)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
-    # A parent starts its server first, so there one that does not answer has died.
+    # A parent tells of its server once that is up, so there one that does not answer has died.
     patience_s = 0 if until_stdin_closes else _LEASES_TO_WAIT * settings.lease_s
     with closing(Service(settings)) as service:
         deployment = _once_up(service.deployment, patience_s)
@@ -84,23 +81,3 @@ def _once_up(ask: Callable[[], Result], patience_s: float, remedy: str = "") -> 
         reraise=True,
     )
     return retrying(attempt)
-
-
-@contextmanager
-def child_worker(
-    slots: int, env: Mapping[str, str], log_file: Path, lock: int
-) -> Iterator[subprocess.Popen[bytes]]:
-    """It outlives even a SIGKILL of this process just long enough to remove its sandboxes."""
-    with (
-        log_file.open("ab") as output,
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "runyard", "worker", "--slots", str(slots), "--until-stdin-closes"],
-            env={**os.environ, **env},
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            pass_fds=[lock],
-            start_new_session=True,
-        ) as process,
-    ):
-        yield process
