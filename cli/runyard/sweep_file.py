@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -16,13 +16,18 @@ from runyard_core.documents import Document, problems_of, read_text
 from runyard_core.errors import BadInput, Location, Problem
 from runyard_core.fields import Count, Label, Text, Written
 from runyard_core.sweeps import Arm, Extension, Model, Sweep, TaskChoice, Terms
-from runyard_core.tasks import discovery
+from runyard_core.tasks import bundle, discovery
 from runyard_core.tasks.discovery import BrokenTask, FoundTask
 from runyard_core.tasks.fitness import SKIP_BROKEN, NothingToRun
 from runyard_core.tasks.model import Task
 from runyard_core.validation import ARMS
 
+if TYPE_CHECKING:
+    from runyard.client import Client
+
 Request = TypeVar("Request", Sweep, Extension)
+
+_UPLOAD_BATCH_BYTES = 64 << 20
 
 
 class _FileArm(Arm):
@@ -59,6 +64,16 @@ class Loaded(Generic[Request]):
     @property
     def by_digest(self) -> dict[str, Task]:
         return {found.digest: found.task for found in self.tasks}
+
+    def upload_to(self, client: "Client") -> None:
+        """Sends the tasks that its server lacks."""
+        by_digest = {found.digest: found.folder for found in self.tasks}
+        missing = [by_digest[digest] for digest in client.missing_tasks(by_digest)]
+        while missing:
+            with tempfile.NamedTemporaryFile(prefix="runyard-") as file:
+                bundle.pack_some(missing, file, _UPLOAD_BATCH_BYTES)
+                file.flush()
+                client.upload(file.name)
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def _on_this_machine(
 
 def _on_the_server(trials: AbstractContextManager[Loaded[Sweep]]) -> tuple[list[TaskValidity], str]:
     with Client() as client, trials as loaded:
-        client.upload_missing(loaded.tasks)
+        loaded.upload_to(client)
         submission = client.submit(loaded.request)
         display.warnings(submission.warnings)
         display.follow(client.watch(submission.id))

@@ -33,7 +33,7 @@ def submit(
     from runyard.sweep_file import load_sweep
 
     with connect() as client, load_sweep(sweep, skip_broken=skip_broken) as loaded:
-        client.upload_missing(loaded.tasks)
+        loaded.upload_to(client)
         if dry_run:
             display.preview(client.preview(loaded.request))
             return
@@ -86,7 +86,7 @@ def artifacts(
 ) -> None:
     """Download a run's logs, transcript and changes."""
     with connect() as client:
-        client.save_artifacts(run, out or Path(run), attempt)
+        client.save_artifacts(run, out or Path(run), attempt=attempt)
     print(out or run)
 
 

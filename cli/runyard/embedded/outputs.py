@@ -8,7 +8,7 @@ from pathlib import Path
 from runyard.client import Client
 from runyard_collector.reading import PAGE_SIZE, SweepRows
 from runyard_collector.rendering import render
-from runyard_collector.report import Report
+from runyard_collector.report import Format
 from runyard_collector.rows import row_lines
 from runyard_core.errors import BadInput, NotFound
 from runyard_core.results import ResultRow
@@ -16,7 +16,7 @@ from runyard_core.store import Store
 
 STATE_FOLDER = ".runyard"
 
-_REPORTS = ("report.json", "report.md", "report.html")
+_REPORTS: dict[str, Format] = {"report.json": "json", "report.md": "md", "report.html": "html"}
 
 
 def check_free(out: Path) -> None:
@@ -42,10 +42,10 @@ class Outputs:
         self._runs.mkdir(exist_ok=True)
         self._last = 0
         rows = self._arrived()
-        for stale in {folder.name for folder in self._runs.iterdir() if folder.is_dir()} - {
-            r.run_id for r in rows
-        }:
-            shutil.rmtree(self._runs / stale)
+        current = {row.run_id for row in rows}
+        for folder in list(self._runs.iterdir()):
+            if folder.is_dir() and folder.name not in current:
+                shutil.rmtree(folder)
         self._replace(self._results, "".join(row_lines(rows, "jsonl")))
         for row in rows:
             self._save_artifacts(row)
@@ -56,14 +56,12 @@ class Outputs:
         for row in rows:
             self._save_artifacts(row)
 
-    def finish(self) -> Report:
+    def finish(self) -> None:
         self.rewrite()
         self._append(SweepRows(self._store, self._sweep).since("q0"))
         report = self._client.report(self._sweep)
-        self._replace(self._out / "report.json", render(report, "json"))
-        self._replace(self._out / "report.md", render(report, "md"))
-        self._replace(self._out / "report.html", render(report, "html"))
-        return report
+        for name, format in _REPORTS.items():
+            self._replace(self._out / name, render(report, format))
 
     def _arrived(self) -> list[ResultRow]:
         source, rows = SweepRows(self._store, self._sweep), []
@@ -86,7 +84,9 @@ class Outputs:
             self._client.save_artifacts(row.run_id, partial)
         for attempt in self._client.run(row.run_id).attempts[:-1] if row.attempts > 1 else []:
             with suppress(NotFound):
-                self._client.save_artifacts(row.run_id, partial / f"attempt-{attempt.number}", attempt.number)
+                self._client.save_artifacts(
+                    row.run_id, partial / f"attempt-{attempt.number}", attempt=attempt.number
+                )
         partial.rename(folder)
 
     def _replace(self, file: Path, text: str) -> None:

@@ -49,7 +49,7 @@ def _unplaced(problem: Problem) -> Problem:
 
 @contextmanager
 def _narrated(client: Client, sweep: str, out: Path) -> Iterator[Callable[[SweepStatus], None]]:
-    the_run, cursor = None, "0-0"
+    the_run = cursor = None
 
     def show(_status: SweepStatus) -> None:
         nonlocal the_run, cursor

@@ -26,7 +26,7 @@ def regrade(folder: Path, tasks: list[str], out: Path, worker: ChildWorker) -> S
         loaded = cleanup.enter_context(load_tasks(tasks))
         check_apart(out, loaded.tasks)
         stack = Stack.start(folder, settings, worker, cleanup)
-        stack.client.upload_missing(loaded.tasks)
+        loaded.upload_to(stack.client)
         submission = stack.client.regrade(
             stack.folder.recall("sweep") or "", Regrade(tasks=loaded.request.tasks)
         )

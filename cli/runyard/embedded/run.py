@@ -75,7 +75,7 @@ def _submit(stack: Stack, loaded: Loaded[Sweep], subscriptions: dict[str, Subscr
     client.apply_subscriptions(subscriptions)
     for name in subscriptions:
         store.subscriptions.enable(name, keep_cooldowns=True)  # Its key or credit may have been mended since.
-    client.upload_missing(loaded.tasks)
+    loaded.upload_to(client)
     if earlier := stack.folder.recall("sweep"):
         before = client.status(earlier).counts
         submission = client.revise(earlier, loaded.request)

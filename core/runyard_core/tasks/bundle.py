@@ -75,6 +75,14 @@ def pack(folder: Path, archive: tarfile.TarFile, under: str = "") -> None:
         archive.addfile(entry)
 
 
+def pack_some(folders: list[Path], file: IO[bytes], enough_bytes: int) -> None:
+    """Writes a gzipped tar of tasks, each under its folder's name, and takes those off the list."""
+    with tarfile.open(fileobj=file, mode="w:gz", compresslevel=3) as archive:
+        while folders and file.tell() < enough_bytes:
+            folder = folders.pop()
+            pack(folder, archive, under=f"{len(folders)}/{folder.resolve().name.lstrip('.') or 'task'}")
+
+
 def unpack(source: IO[bytes], folder: Path) -> None:
     """Unpacks an untrusted tar, plain or gzipped, into an empty folder. It writes nothing outside it."""
     links: dict[Path, str] = {}
