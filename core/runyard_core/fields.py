@@ -1,12 +1,20 @@
 """Field types, and the base class, of everything that users write."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    model_validator,
+)
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
-from runyard_core.errors import suggestion
+from runyard_core.errors import Location, suggestion
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([a-z]+) ?"
@@ -67,17 +75,27 @@ class Written(BaseModel):
     def _explain_key(cls, key: str) -> str:
         return f'unknown key "{key}"; {suggestion(key, cls.model_fields)}'
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict) and (unknown := [key for key in data if key not in cls.model_fields]):
-            errors = [
-                InitErrorDetails(
-                    type=PydanticCustomError("unknown_key", "{why}", {"why": cls._explain_key(ascii_key)}),
-                    loc=(ascii_key,),
-                    input=None,
-                )
-                for ascii_key in (str(key).encode(errors="replace").decode() for key in unknown)
+    def _explain_unknown_keys(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(data)
+        except ValidationError as error:
+            keys = data if isinstance(data, dict) else ()
+            unknown = [
+                str(key).encode(errors="replace").decode() for key in keys if key not in cls.model_fields
             ]
-            raise ValidationError.from_exception_data(cls.__name__, errors)
-        return data
+            if not unknown:
+                raise
+            errors = [_error("unknown_key", (key,), cls._explain_key(key)) for key in unknown]
+            for other in error.errors():
+                is_missing = other["type"] == "missing" and not other["loc"][1:]  # Likely the misspelt one.
+                if other["loc"] and other["loc"][0] in cls.model_fields and not is_missing:
+                    errors.append(_error(other["type"], other["loc"], other["msg"], other["input"]))
+            raise ValidationError.from_exception_data(cls.__name__, errors) from None
+
+
+def _error(kind: str, location: Location, message: str, value: object = None) -> InitErrorDetails:
+    return InitErrorDetails(
+        type=PydanticCustomError(kind, "{why}", {"why": message}), loc=location, input=value
+    )

@@ -70,6 +70,18 @@ def test_a_mistake_gets_one_message_with_file_line_and_remedy(plan, old, new, me
     assert str(problem).startswith(message)
 
 
+def test_misspelt_keys_at_every_depth_are_named_at_once(plan):
+    text = SWEEP.replace("agent: code", "agnet: code\n    controls: {steerin: true}")
+    with pytest.raises(BadInput) as raised:
+        plan(f"{text}repetitons: 2\nretries: -1\nname: 1.10\n")
+    assert sorted(map(str, raised.value.problems)) == [
+        'sweep.yaml:10: repetitons: unknown key "repetitons"; did you mean "repetitions"?',
+        "sweep.yaml:11: retries: Input should be greater than or equal to 0",
+        'sweep.yaml:4: arms.code.agnet: unknown key "agnet"; did you mean "agent"?',
+        'sweep.yaml:5: arms.code.controls.steerin: unknown key "steerin"; did you mean "steering"?',
+    ]
+
+
 @pytest.mark.parametrize(
     "saved",
     [

@@ -28,3 +28,10 @@ def test_the_client_loads_no_reader_of_tasks_until_it_is_given_a_file():
     program = "import sys, runyard.client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"runyard.sweep_file", "runyard_core.tasks.formats", "redis"}.isdisjoint(loaded)
+
+
+def test_the_client_reads_the_answers_of_a_later_server_that_adds_fields():
+    answer = (
+        '{"name": "a", "state": "active", "sessions": 0, "new": 1, "per_model": {"m": {"rpm": 5, "new": 1}}}'
+    )
+    assert runyard.SubscriptionStatus.model_validate_json(answer, extra="ignore").per_model["m"].rpm == 5
