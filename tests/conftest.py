@@ -108,7 +108,7 @@ def built_images():
 def runyard(tmp_path):
     """The command, with no server, in the test's folder."""
 
-    def start(*arguments, wait=True, **env):
+    def start(*arguments, wait=True, stdout=None, **env):
         defaults = {
             "RUNYARD_CACHE_DIR": tmp_path / "cache",
             "RUNYARD_SANDBOX": "bubblewrap",
@@ -118,6 +118,6 @@ def runyard(tmp_path):
         command = [*RUNYARD, *map(str, arguments)]
         if wait:
             return subprocess.run(command, capture_output=True, check=False, **options)
-        return subprocess.Popen(command, **options)
+        return subprocess.Popen(command, stdout=stdout, **options)
 
     return start

@@ -199,6 +199,10 @@ def test_a_regrade_says_where_saved_work_cannot_reproduce_the_run(runyard, task,
         ("declared", "oracle"): "pass",
         ("declared", "nop"): "fail",
     }
+    with runyard("view", "out/regrade", "--no-browser", wait=False, stdout=subprocess.PIPE) as viewer:
+        link = viewer.stdout.readline()
+        viewer.terminate()
+    assert f"/sweeps/{rows['declared', 'nop']['run_id'].partition('.')[0]}#" in link
     assert (rows["outside", "oracle"]["earlier_reward"], (tmp_path / "out/results.jsonl").read_text()) == (
         1,
         before,

@@ -51,7 +51,9 @@ def serve(
 
 @app.command()
 def view(
-    out: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a runyard run.")] = Path("out"),
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a run or a regrade.")] = Path(
+        "out"
+    ),
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. By default, a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the link, where there is a browser.")] = True,
 ) -> None:

@@ -1,5 +1,6 @@
 """`runyard regrade` on the folder of a `runyard run`."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -32,5 +33,12 @@ def regrade(folder: Path, tasks: list[str], out: Path, worker: ChildWorker) -> S
         )
         display.warnings(submission.warnings)
         check_host(stack.store.sweeps.plan(submission.id, 1), settings)
-        (out / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
+        _point_back(out / STATE_FOLDER, stack.folder.path, submission.id)
         return stack.see_through(submission.id, out, progress_and_report)
+
+
+def _point_back(own: Path, shared: Path, sweep: str) -> None:
+    """A regrade's state lies with that of the run that it checks again. `runyard view` must find it."""
+    own.mkdir(parents=True, exist_ok=True, mode=0o700)
+    (own / "regrade").write_text(sweep)
+    (own / "origin").write_text(os.path.relpath(shared.resolve(), own.resolve()))

@@ -1,4 +1,4 @@
-"""`runyard view`: the web pages over the folder of a `runyard run`.
+"""`runyard view`: the web pages over the folder of a `runyard run`, or of a regrade of that.
 
 While that run goes on, the pages use its Redis. Otherwise they use a copy of its data, so that they can
 change nothing and never keep the run from being resumed. They keep their address when the one turns into
@@ -56,7 +56,7 @@ def view(out: Path, port: int, *, browser: bool) -> None:
                     serving_api(store, folder.blobs, settings, unknown, _LOOPBACK, port, guest=guest)
                 )
                 if not told:
-                    _tell(f"{url}/sign-in?next=/sweeps/{folder.read('sweep')}#token={token}", browser=browser)
+                    _tell(f"{url}/sign-in?next=/sweeps/{folder.sweep}#token={token}", browser=browser)
                     told = True
                 while folder.phase() == phase:
                     time.sleep(_LOOK_EVERY_S)
@@ -67,9 +67,20 @@ class _RunFolder:
 
     def __init__(self, out: Path) -> None:
         self.out, self.state = out, out / STATE_FOLDER
+        self._regrade = "" if self.read("sweep") else self.read("regrade")
+        if self._regrade:
+            self.state = (self.state / self.read("origin")).resolve()
+            if not self.read("sweep"):
+                raise BadInput(
+                    f"{out} is a regrade of the run in {self.state.parent}, which is gone; put that back"
+                )
         if not (self.state / "lock").is_file():
             raise _no_sweep(self)
         self.blobs = FolderBlobs(self.state / "blobs")
+
+    @property
+    def sweep(self) -> str:
+        return self._regrade or self.read("sweep")
 
     @contextmanager
     def held_if_idle(self) -> Iterator[bool]:
@@ -101,7 +112,7 @@ def _open(folder: _RunFolder, settings: Settings, stack: ExitStack) -> tuple[tup
             if idle:
                 url: str | None = _at_rest(folder, settings, stack)
             else:
-                url = _redis_of_server(phase[1]) if folder.read("sweep") else None
+                url = _redis_of_server(phase[1]) if folder.sweep else None
         if url:
             # A run's Redis may end at any moment, which is then no error.
             connect = open_store if idle else Store
@@ -123,7 +134,7 @@ def _redis_of_server(env: str) -> str | None:
 
 
 def _at_rest(folder: _RunFolder, settings: Settings, stack: ExitStack) -> str:
-    if not folder.read("sweep"):
+    if not folder.sweep:
         raise _no_sweep(folder)
     if not (data := folder.state / "redis").is_dir():
         if not settings.redis_url:
@@ -142,7 +153,7 @@ def _guest(folder: _RunFolder, store: Store, token: str, *, running: bool) -> Gu
     if running:
         return Guest(token, "submit", folder.out.resolve().name)
     try:
-        stopped = not store.sweeps.get(folder.read("sweep")).finished_ms
+        stopped = not store.sweeps.get(folder.sweep).finished_ms
     except NotFound:
         raise _kept_elsewhere(folder) from None
     return Guest(token, "read", folder.out.resolve().name, interrupted=stopped)
