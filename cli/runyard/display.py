@@ -76,10 +76,8 @@ def preview(planned: Preview) -> None:
 def status_line(status: SweepStatus) -> str:
     counts = status.counts
     parts = [f"{counts.done}/{counts.total} done", f"{counts.passed} passed", f"{counts.failed} failed"]
-    parts += [f"{counts.unscored} unscored"] * bool(counts.unscored) + [f"{counts.running} running"] * bool(
-        counts.running
-    )
-    parts += [f"{counts.saved} saved"] * bool(counts.saved)
+    rest = {"unscored": counts.unscored, "running": counts.running, "saved": counts.saved}
+    parts += [f"{count} {word}" for word, count in rest.items() if count]
     parts += [f"{status.spent_tokens:,} tokens"] * bool(status.spent_tokens)
     parts += [f"${status.spent_usd:.2f}"] if status.spent_usd else []
     return ", ".join(parts)

@@ -31,6 +31,19 @@ def listing(task: Path, done: list[str], run: Path | None) -> list[dict[str, Any
     ]
 
 
+def describe(rows: list[dict[str, Any]]) -> str:
+    """Not a Rich table, which would take a minute for a large graph."""
+    columns = ("unit", "layer", "tests", "state", "prerequisites")
+    cells = [
+        [r["unit"], str(r["layer"]), "yes" if r["tests"] else "no", r["state"], ", ".join(r["prerequisites"])]
+        for r in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (columns, *cells)]
+    frontier = ", ".join(row["unit"] for row in rows if row["state"] == "ready") or "none"
+    return "\n".join([*lines, "", f"{len(rows)} units. Frontier: {frontier}\n"])
+
+
 def _states(run: Path) -> dict[str, str]:
     try:
         return {

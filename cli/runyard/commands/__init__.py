@@ -1,6 +1,8 @@
 """The commands, grouped by whom they are for."""
 
 import os
+import sys
+from collections.abc import Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +11,8 @@ import typer
 from runyard.embedded.child_worker import ChildWorker
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from runyard.client import Client
     from runyard_core.resources import SweepStatus
 
@@ -17,6 +21,7 @@ DEFAULT_SLOTS = max(4, os.cpu_count() or 1)
 Slots = Annotated[int, typer.Option(min=1, max=1000, help="How many sandboxes may run at once.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="The sweep's id.")]
 SkipBroken = Annotated[bool, typer.Option("--skip-broken", help="Set aside the tasks that cannot be run.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the matrix and its least time.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -36,6 +41,10 @@ def follow(id: str) -> "SweepStatus":
 
     with connect() as client:
         return display.follow(client.watch(id))
+
+
+def print_json(items: Iterable["BaseModel"]) -> None:
+    sys.stdout.writelines(f"{item.model_dump_json()}\n" for item in items)
 
 
 def exit_by(status: "SweepStatus") -> None:

@@ -1,12 +1,11 @@
 """Commands for operators."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from runyard.commands import AsJson, connect
+from runyard.commands import AsJson, connect, print_json
 
 app = typer.Typer()
 subscriptions = typer.Typer(help="Manage provider accounts and their limits.", no_args_is_help=True)
@@ -23,7 +22,7 @@ def workers(as_json: AsJson = False) -> None:
     with connect() as client:
         found = client.workers()
     if as_json:
-        sys.stdout.writelines(f"{worker.model_dump_json()}\n" for worker in found)
+        print_json(found)
         return
     display.table(
         ["id", "sandbox", "slots", "CPUs", "memory MB", "subscriptions", "out of rotation"],
@@ -73,7 +72,7 @@ def list_subscriptions(as_json: AsJson = False) -> None:
     with connect() as client:
         found = client.subscriptions()
     if as_json:
-        sys.stdout.writelines(f"{subscription.model_dump_json()}\n" for subscription in found)
+        print_json(found)
         return
     display.table(
         ["name", "api", "state", "sessions", "rpm", "tpm", "why"],

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from runyard.commands import DEFAULT_SLOTS, SkipBroken, Slots, exit_by, start_worker
+from runyard.commands import DEFAULT_SLOTS, DryRun, SkipBroken, Slots, exit_by, start_worker
 from runyard_core.errors import BadInput
 
 app = typer.Typer()
@@ -43,7 +43,7 @@ def run(
     subscriptions: Annotated[
         Path | None, typer.Option(help="By default, subscriptions.yaml beside the sweep.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the matrix and its least time.")] = False,
+    dry_run: DryRun = False,
     skip_broken: SkipBroken = False,
 ) -> None:
     """Run a sweep on this machine, and write its report."""
@@ -90,7 +90,7 @@ def probe(
         "prompt_append": prompt_append,
         "command": command,
     }
-    kind, colon, place = task.rpartition(":") if task.startswith("humaneval:") else ("", "", task)
+    kind, colon, place = task.partition(":") if task.startswith("humaneval:") else ("", "", task)
     sweep = {
         "tasks": [f"{kind}{colon}{Path(place).absolute()}"],
         "arms": {"probe": {"agent": agent} | more | {key: value for key, value in given.items() if value}},

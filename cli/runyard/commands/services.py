@@ -38,15 +38,8 @@ def serve(
         raise BadInput(f'--role: unknown role "{unknown}"; {suggestion(unknown, ROLES)}')
     if bool(tls_cert) != bool(tls_key):
         raise BadInput("give both --tls-cert and --tls-key, or neither")
-    serve(
-        roles,
-        host,
-        port,
-        metrics_port,
-        data_dir,
-        subscriptions,
-        (tls_cert, tls_key) if tls_cert and tls_key else None,
-    )
+    tls = (tls_cert, tls_key) if tls_cert and tls_key else None
+    serve(roles, host, port, metrics_port, data_dir, subscriptions, tls)
 
 
 @app.command()

@@ -1,12 +1,11 @@
 """Commands on sessions under way."""
 
-import sys
 import time
 from typing import Annotated
 
 import typer
 
-from runyard.commands import AsJson, connect
+from runyard.commands import AsJson, Id, connect, print_json
 
 app = typer.Typer()
 
@@ -17,16 +16,14 @@ Which = Annotated[
 
 
 @app.command()
-def runs(
-    id: Annotated[str, typer.Argument(metavar="ID", help="The sweep's id.")], as_json: AsJson = False
-) -> None:
+def runs(id: Id, as_json: AsJson = False) -> None:
     """List a sweep's runs under way, and the actions that wait for approval."""
     from runyard import display
 
     with connect() as client:
         found = client.runs(id)
     if as_json:
-        sys.stdout.writelines(f"{run.model_dump_json()}\n" for run in found)
+        print_json(found)
         return
     display.table(
         ["run", "task", "arm", "model", "state"], [(r.id, r.task, r.arm, r.model, r.state) for r in found]

@@ -1,6 +1,5 @@
 """Commands on a server's sweeps."""
 
-import sys
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from runyard.commands import AsJson, Id, SkipBroken, connect, exit_by, follow
+from runyard.commands import AsJson, DryRun, Id, SkipBroken, connect, exit_by, follow, print_json
 from runyard_core.errors import BadInput, Conflict
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ _SWEEPS_LISTED = 50
 def submit(
     sweep: Annotated[Path, typer.Argument(help="The sweep file.")],
     wait: Wait = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the matrix and its least time.")] = False,
+    dry_run: DryRun = False,
     skip_broken: SkipBroken = False,
 ) -> None:
     """Send a sweep to the server, and print its id."""
@@ -57,7 +56,7 @@ def status(id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None, as_
     with connect() as client:
         sweeps = list(islice(client.sweeps(), _SWEEPS_LISTED)) if id is None else [client.status(id)]
     if as_json:
-        sys.stdout.writelines(f"{sweep.model_dump_json()}\n" for sweep in sweeps)
+        print_json(sweeps)
     elif id is None:
         rows = [
             (s.id, s.name, s.state, f"{s.created_at:%Y-%m-%d %H:%M}", display.status_line(s)) for s in sweeps

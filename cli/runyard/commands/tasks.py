@@ -88,19 +88,10 @@ def units(
 ) -> None:
     """List a unit graph, and its ready frontier."""
     from runyard import display
-    from runyard.unit_listing import listing
+    from runyard.unit_listing import describe, listing
 
     rows = listing(task, [id for ids in done or [] for id in ids.split(",") if id], run)
     if as_json:
         print("\n".join(map(json.dumps, rows)))
-        return
-    columns = ("unit", "layer", "tests", "state", "prerequisites")
-    cells = [
-        [r["unit"], str(r["layer"]), "yes" if r["tests"] else "no", r["state"], ", ".join(r["prerequisites"])]
-        for r in rows
-    ]
-    # Not a Rich table, which would take a minute for a large graph.
-    widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (columns, *cells)]
-    frontier = ", ".join(row["unit"] for row in rows if row["state"] == "ready") or "none"
-    display.said("\n".join([*lines, "", f"{len(rows)} units. Frontier: {frontier}\n"]))
+    else:
+        display.said(describe(rows))

@@ -22,12 +22,11 @@ def check_keys(plan: Plan, subscriptions: Mapping[str, Subscription], file: Subs
         for index, name in enumerate(plan.terms.models[label].subscriptions):
             if (subscription := subscriptions[name]).key() is not None:
                 continue
-            key, message = (
-                "api_key_file",
-                f"{subscription.api_key_file} is missing or empty; put the key in it",
-            )
             if variable := subscription.api_key_env:
                 key, message = "api_key_env", f"{variable} is not set; run: export {variable}=YOUR_KEY"
+            else:
+                key = "api_key_file"
+                message = f"{subscription.api_key_file} is missing or empty; put the key in it"
             if file and name in file.subscriptions():
                 raise file.error(name, key, message)
             raise BadInput(Problem(message, ("models", label, "subscriptions", index)))

@@ -4,13 +4,13 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
+from runyard.addresses import LOOPBACK, authority, listen
 from runyard.embedded.folder import StateFolder
 from runyard_core.errors import BadInput, RunyardError, Unavailable
 from runyard_core.plan import short_digest
@@ -25,7 +25,7 @@ Install one: sudo apt install redis-server (Fedora: sudo dnf install valkey; mac
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen(LOOPBACK, 0) as listener:
         return int(listener.getsockname()[1])
 
 
@@ -61,12 +61,9 @@ def private_redis(folder: StateFolder, lock: int, settings: Settings, host: str,
         "logfile": "redis.log",
     }
     (data / "redis.conf").write_text("".join(f"{name} {value}\n" for name, value in config.items()))
-    url = f"redis://:{password}@{f'[{host}]' if ':' in host else host}:{port}/0"
-    with (
-        _as_process(program, folder, lock)
-        if program
-        else _as_container(folder, settings, host, port) as alive
-    ):
+    url = f"redis://:{password}@{authority(host, port)}/0"
+    server = _as_process(program, folder, lock) if program else _as_container(folder, settings, host, port)
+    with server as alive:
         deadline = time.monotonic() + _START_PATIENCE_S
         while not _answers(url):
             if not alive() or time.monotonic() > deadline:

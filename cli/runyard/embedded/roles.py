@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
+from runyard.addresses import authority, listen
 from runyard.embedded.folder import StateFolder
 from runyard_api.app import create_app
 from runyard_api.blobs import Blobs, FolderBlobs
@@ -80,15 +81,13 @@ def serving_api(
     except OSError as error:
         raise BadInput(f"--tls-cert and --tls-key cannot be used: {error}") from None
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = listen(host, port)
     except OSError as error:
         raise cannot_listen(host, port, error, "--port") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    url = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    url = f"{'https' if tls else 'http'}://{authority(host, listener.getsockname()[1])}"
     with listener:
         thread.start()
         try:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runyard import display
+from runyard.addresses import LOOPBACK
 from runyard.client import Client
 from runyard.embedded.child_worker import ChildWorker
 from runyard.embedded.folder import StateFolder
@@ -23,7 +24,6 @@ from runyard_core.settings import Settings
 from runyard_core.store import Store
 from runyard_worker.health import REST_S
 
-_LOOPBACK = "127.0.0.1"
 _STUCK_S = 1.5
 _ABANDONED = RunError(kind="cancelled", message="it was interrupted")
 
@@ -55,7 +55,7 @@ class Stack:
         folder = StateFolder(out / STATE_FOLDER)
         lock = enter(folder.locked())
         logs.configure(settings.log_level, enter((folder.path / "runyard.log").open("a")))
-        url = settings.redis_url or enter(private_redis(folder, lock, settings, _LOOPBACK, free_port()))
+        url = settings.redis_url or enter(private_redis(folder, lock, settings, LOOPBACK, free_port()))
         store = enter(
             open_store(url, folder.remember("namespace", lambda: f"runyard-{secrets.token_hex(6)}"))
         )
@@ -67,7 +67,7 @@ class Stack:
             raise BadInput(f"the sweep in {out} was kept in another Redis than this one; {remedy}") from None
         store.workers.dismiss_all()
         token = secrets.token_urlsafe(32)
-        api = enter(serving_api(store, FolderBlobs(folder.path / "blobs"), settings, token, _LOOPBACK, 0))
+        api = enter(serving_api(store, FolderBlobs(folder.path / "blobs"), settings, token, LOOPBACK, 0))
         (folder.path / "env").write_text(f"export RUNYARD_URL={api} RUNYARD_TOKEN={token}\n")
         env = {"RUNYARD_URL": api, "RUNYARD_TOKEN": token, "RUNYARD_REDIS_URL": url}
         cleanup.callback(worker.close)  # It needs the API and Redis to the last.

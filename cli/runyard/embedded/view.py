@@ -23,6 +23,7 @@ from pathlib import Path
 import httpx
 
 from runyard import display
+from runyard.addresses import LOOPBACK
 from runyard.embedded.folder import StateFolder
 from runyard.embedded.outputs import STATE_FOLDER
 from runyard.embedded.redis_server import free_port, open_store, private_redis
@@ -35,7 +36,6 @@ from runyard_core.resources import Deployment
 from runyard_core.settings import Settings
 from runyard_core.store import Store
 
-_LOOPBACK = "127.0.0.1"
 _LOOK_EVERY_S = 0.25
 
 
@@ -53,7 +53,7 @@ def view(out: Path, port: int, *, browser: bool) -> None:
                 # Nobody is told the admin token, so the REST API stays shut.
                 unknown = secrets.token_urlsafe(32)
                 url = stack.enter_context(
-                    serving_api(store, folder.blobs, settings, unknown, _LOOPBACK, port, guest=guest)
+                    serving_api(store, folder.blobs, settings, unknown, LOOPBACK, port, guest=guest)
                 )
                 if not told:
                     _tell(f"{url}/sign-in?next=/sweeps/{folder.sweep}#token={token}", browser=browser)
@@ -146,7 +146,7 @@ def _at_rest(folder: _RunFolder, settings: Settings, stack: ExitStack) -> str:
             (target := copy.path / file.relative_to(folder.state)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)
     lock = stack.enter_context(copy.locked())
-    return stack.enter_context(private_redis(copy, lock, settings, _LOOPBACK, free_port()))
+    return stack.enter_context(private_redis(copy, lock, settings, LOOPBACK, free_port()))
 
 
 def _guest(folder: _RunFolder, store: Store, token: str, *, running: bool) -> Guest:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from runyard.addresses import authority, listen
 from runyard.scripted.endpoint import Endpoint
 from runyard.scripted.records import Records
 from runyard.scripted.script import Fault, Script
@@ -34,8 +35,7 @@ class ScriptedProvider:
     @property
     def origin(self) -> str:
         """The base URL as Anthropic's clients take it, without `/v1`."""
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"http://{host}:{self.port}"
+        return f"http://{authority(self.host, self.port)}"
 
     @property
     def url(self) -> str:
@@ -58,9 +58,8 @@ class ScriptedProvider:
         self._endpoint.faults.clear()
 
     def __enter__(self) -> Self:
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
-            listener = socket.create_server((self.host, self.port), family=family)
+            listener = listen(self.host, self.port)
         except OSError as error:
             raise Unavailable(f"the scripted provider cannot listen on {self.origin}: {error}") from error
         self.port = listener.getsockname()[1]
