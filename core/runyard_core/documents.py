@@ -54,12 +54,13 @@ def odd_space(text: str) -> str | None:
     return f"line {line} has a no-break space; type a plain one"
 
 
-def problems_of(errors: Iterable[Mapping[str, Any]]) -> list[Problem]:
+def problems_of(errors: Iterable[Mapping[str, Any]], source: str = "") -> list[Problem]:
     """Pydantic's errors, in plain words."""
     return [
         Problem(
             _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, "),
             tuple(part for part in error["loc"] if part != "[key]"),
+            source,
         )
         for error in errors
     ]

@@ -1,4 +1,4 @@
-"""The two kinds of error that reach a user as a message instead of a traceback."""
+"""The errors that reach a user as a message instead of a traceback."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -64,7 +64,7 @@ def test_delays_come_before_the_reply_and_between_its_chunks(serve, ask):
 @pytest.mark.parametrize(
     ("script", "complaint"),
     [
-        ({"limit": {}}, "Extra inputs"),
+        ({"limit": {}}, 'did you mean "limits"'),
         ({"conversations": [{"model": "m"}]}, 'either "replies" or "alternatives"'),
         ({"conversations": [{"alternatives": [[]]}]}, "at least one reply"),
         (

@@ -4,8 +4,6 @@ import json
 from typing import Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     JsonValue,
     NonNegativeFloat,
@@ -16,12 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+from runyard_core.fields import Written
 
 
-class ToolCall(_Strict):
+class ToolCall(Written):
     """A call of a function. Arguments given as a string are sent as they are, even if they are not JSON."""
 
     name: str
@@ -34,7 +30,7 @@ class ToolCall(_Strict):
         return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
 
 
-class UsageOverride(_Strict):
+class UsageOverride(Written):
     """Counts to report in place of the estimates. `input_tokens` includes both cache counts."""
 
     input_tokens: NonNegativeInt | None = None
@@ -50,7 +46,7 @@ class UsageOverride(_Strict):
         return self
 
 
-class Reply(_Strict):
+class Reply(Written):
     """One assistant turn. A bare string stands for a reply with only that text."""
 
     text: str = ""
@@ -75,7 +71,7 @@ class Reply(_Strict):
         return value
 
 
-class Conversation(_Strict):
+class Conversation(Written):
     """The replies for requests that meet every condition given."""
 
     model: str | None = None
@@ -94,7 +90,7 @@ class Conversation(_Strict):
         return self
 
 
-class Rates(_Strict):
+class Rates(Written):
     """`concurrent` bounds open requests; the others bound any 60 s window."""
 
     concurrent: PositiveInt | None = None
@@ -110,7 +106,7 @@ class Limits(Rates):
     per_model: dict[str, Rates] = {}
 
 
-class Fault(_Strict):
+class Fault(Written):
     """A way to go wrong, and the requests that it hits: one, unless `times` or `seconds` is given."""
 
     kind: Literal[
@@ -143,7 +139,7 @@ class Fault(_Strict):
         return self
 
 
-class Script(_Strict):
+class Script(Written):
     """The first conversation that fits a request answers it. `anchors` is a place for YAML anchors."""
 
     conversations: list[Conversation] = []

@@ -85,6 +85,6 @@ def extended(plan: Plan, extension: Extension, budget: Budget) -> Sweep:
         raise BadInput(*problems)
     tasks = [TaskChoice(digest=task.digest, name=task.name) for task in plan.tasks]
     more = {"models": plan.terms.models | extension.models, "repetitions": repetitions, "budget": budget}
-    # The new tasks come first, so that a problem's index is that of the request.
     more |= {"set_aside": plan.set_aside, "submitter": plan.submitter}
+    # The new tasks come first, so that a problem's index is that of the request.
     return Sweep(**dict(plan.terms) | more, tasks=extension.tasks + tasks, arms=plan.arms | extension.arms)

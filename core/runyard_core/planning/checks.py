@@ -88,8 +88,8 @@ def refusals(unfit: Mapping[str, str], *, can_skip: bool) -> Iterator[Problem]:
     for name, why in unfit.items():
         names[why].append(name)
     for why, tasks in names.items():
-        yield Problem(f"{some(tasks)}: {why}" + f"; {SKIP_BROKEN}" * can_skip, ("tasks",))
+        yield Problem(f"{listed(tasks)}: {why}" + f"; {SKIP_BROKEN}" * can_skip, ("tasks",))
 
 
-def some(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")

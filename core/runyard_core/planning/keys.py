@@ -18,10 +18,8 @@ def planned_tasks(choices: list[TaskChoice], terms: Terms, tasks: Mapping[str, T
         task = tasks[digest]
         key = short_digest(digest, twins[digest])
         twins[digest] += 1
-        needs, image = (
-            task.needs(terms.most_network),
-            short_digest(task.image or (digest if task.build else terms.image)),
-        )
+        needs = task.needs(terms.most_network)
+        image = short_digest(task.image or (digest if task.build else terms.image))
         planned.append(
             PlannedTask(key=key, name=name, digest=digest, bucket=task.bucket, needs=needs, image=image)
         )

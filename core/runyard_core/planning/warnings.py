@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 
 from runyard_core.plan import Plan
-from runyard_core.planning.checks import some
+from runyard_core.planning.checks import listed
 from runyard_core.subscriptions import Subscription
 from runyard_core.sweeps import Terms
 from runyard_core.tasks.model import MAIN, Task
@@ -21,7 +21,7 @@ def plan_warnings(
             names[warning].append(task.name)
     unused = plan.terms.models.keys() - {variant.model for variant in plan.variants}
     return [
-        *(f"{some(tasks)}: {warning}" for warning, tasks in names.items()),
+        *(f"{listed(tasks)}: {warning}" for warning, tasks in names.items()),
         *(f"models.{label}: no arm uses this model" for label in sorted(unused)),
         *_misspelt_models(plan.terms, subscriptions),
         *(f"{entry.task} is set aside: {entry.reason}" for entry in plan.set_aside),
@@ -38,7 +38,7 @@ def _of_no_use(plan: Plan, tasks: list[Task]) -> Iterator[str]:
             yield f"arms.{label}.units: no task is a unit graph"
     copies = plan.terms.grading.isolation != "task" or any(arm.continuation for arm in plan.arms.values())
     if copies and (names := [t.name for t in tasks if t.compose and t.compose.services.keys() - {MAIN}]):
-        yield f"{some(names)}: checks on a copy get fresh side services, without what the agent did to them"
+        yield f"{listed(names)}: checks on a copy get fresh side services, without what the agent did to them"
 
 
 def _misspelt_models(terms: Terms, subscriptions: Mapping[str, Subscription]) -> Iterator[str]:

@@ -19,9 +19,9 @@ from runyard_core.tasks.model import Files, Script, Task
 from runyard_core.tasks.text import applying, without_canary
 
 WORKDIR = "/work"
+BESIDE = ("oracle", "answers")
 
 _MARKER = "check-script-task"
-BESIDE = ("oracle", "answers")
 _PROGRAMS = ["tasks/*/*.sh", "oracle/*/*.sh", "oracle/*/gold.diff"]
 
 

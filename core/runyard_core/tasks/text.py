@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,12 +11,11 @@ from runyard_core.tasks.model import Files
 
 _CANARY = re.compile(rb"(?:[ \t]*(?:#[^\n]*canary[^\n]*|<!--[^\n]*canary[^\n]*-->\s*?)(?:\n|\Z))+", re.I)
 _MOST_READ = 1000
-_UTF8_BOM = b"\xef\xbb\xbf"
 
 
 def without_canary(instruction: bytes) -> bytes:
     """Byte for byte, less the lines that mark it for training corpora."""
-    text = instruction.removeprefix(_UTF8_BOM)
+    text = instruction.removeprefix(BOM_UTF8)
     if canary := _CANARY.match(text):
         return re.sub(rb"\A(?:[ \t\r]*\n)+", b"", text[canary.end() :])
     return text
@@ -23,7 +23,7 @@ def without_canary(instruction: bytes) -> bytes:
 
 def unix_script(script: bytes) -> bytes:
     """A script or patch as it would be had it not been saved on Windows."""
-    script = script.removeprefix(_UTF8_BOM)
+    script = script.removeprefix(BOM_UTF8)
     return script.replace(b"\r\n", b"\n") if script.split(b"\n", 1)[0].endswith(b"\r") else script
 
 

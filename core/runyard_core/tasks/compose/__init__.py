@@ -41,12 +41,11 @@ def with_compose(
         if service.image == _MAIN_IMAGE and not service.build:
             service.image, service.build = image, build
     closed = [name for name, network in stated.networks.items() if network.internal]
+    closed += [f"none-{name}" for name, service in chosen.items() if service.network_mode == "none"]
+    warnings = [*reader.warnings, *_warnings(chosen, {*variables, *task.env})]
     compose = Compose(
         services=services,
-        closed_networks=[
-            *closed,
-            *(f"none-{name}" for name, s in chosen.items() if s.network_mode == "none"),
-        ],
+        closed_networks=closed,
         variables=variables,
         privileges=sorted({*reader.host_mounts, *(p for s in chosen.values() for p in privileges_of(s))}),
     )
@@ -58,11 +57,7 @@ def with_compose(
             "cpus": own.cpus or task.cpus,
             "memory_mb": own.memory_mb or task.memory_mb,
             "workdir": task.workdir or chosen[main].working_dir,
-            "warnings": task.warnings
-            + [
-                f"{file.name}: {warning}"
-                for warning in (*reader.warnings, *_warnings(chosen, {*variables, *task.env}))
-            ],
+            "warnings": task.warnings + [f"{file.name}: {warning}" for warning in warnings],
         }
     )
 

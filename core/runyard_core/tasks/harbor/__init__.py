@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from runyard_core.documents import odd_space, problems_of, read_text
 from runyard_core.errors import BadInput, Location, Problem
 from runyard_core.tasks.harbor.config import Config, Environment
+from runyard_core.tasks.harbor.lines import line_of
 from runyard_core.tasks.harbor.translation import translate
 from runyard_core.tasks.model import MAIN, Files, Task
 from runyard_core.tasks.text import saved_on_windows, without_canary
@@ -30,7 +31,7 @@ def read_task(folder: Path, name: str) -> Task:
     text = read_text(file)
 
     def at(problem: Problem) -> Problem:
-        return replace(problem, source=problem.source or f"{file}:{_line_of(problem.location, text)}")
+        return replace(problem, source=problem.source or f"{file}:{line_of(problem.location, text)}")
 
     try:
         # Pydantic reads a number from text where it wants one, and a name such as 1.10 stays as written.
@@ -90,9 +91,8 @@ def _missing_parts(task: Task, folder: Path) -> Iterator[Problem]:
         tests = [f"{files.source}/test.sh" for files in stage.checks.files]
         if tests and not any((folder / name).is_file() for name in tests):
             yield missing(tests[-1], "writes the reward")
-        for name in {*(a.service for a in stage.artifacts), *(c.service for c in stage.collect)} - {
-            *services
-        }:
+        named = {*(a.service for a in stage.artifacts), *(c.service for c in stage.collect)}
+        for name in sorted(named.difference(services)):
             yield Problem(f'there is no service "{name}" in environment/docker-compose.yaml', ("artifacts",))
     if not (task.image or task.build or task.host_tools):
         message = "no image; add environment/Dockerfile, or set docker_image under [environment]"
@@ -121,28 +121,3 @@ def _warnings(config: Config, task: Task, folder: Path) -> Iterator[str]:
         yield "the reference solution is not used; name its script solution/solve.sh"
     if (folder / "trajectory.json").is_file() or any(folder.glob("steps/*/trajectory.json")):
         yield "trajectory.json is not given to the agent"
-
-
-def _line_of(location: Location, text: str) -> int:
-    """The line of a key, or of the nearest table around it. tomllib keeps no positions."""
-    table: Location = ()
-    arrays: dict[Location, int] = {}
-    best, depth = 1, 0
-    for number, line in enumerate(text.splitlines(), 1):
-        if header := re.match(r"\s*(\[+)\s*([\w.-]+)\s*\]", line):
-            *parents, last = header[2].split(".")
-            table = ()
-            for part in parents:
-                table += (part, arrays[(*table, part)]) if (*table, part) in arrays else (part,)
-            table += (last,)
-            if header[1] == "[[":
-                arrays[table] = arrays.get(table, -1) + 1
-                table += (arrays[table],)
-            path = table
-        elif key := re.match(r"\s*([\w.-]+)\s*=", line):
-            path = (*table, *key[1].split("."))
-        else:
-            continue
-        if len(path) > depth and path[: len(location)] == location[: len(path)]:
-            best, depth = number, min(len(path), len(location)) + (len(path) >= len(location)) * 100
-    return best

@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -41,8 +42,7 @@ def write_tasks(file: Path, parent: Path, shown_as: str) -> list[Path]:
         try:
             exercise = _Exercise.model_validate_json(line)
         except ValidationError as error:
-            problems = problems_of(error.errors())
-            raise BadInput(*(Problem(p.message, p.location, source) for p in problems)) from None
+            raise BadInput(*problems_of(error.errors(), source)) from None
         if len(folders) == _MAX_PROBLEMS:
             raise BadInput(Problem(f"more than {_MAX_PROBLEMS:,} problems; split the file", source=source))
         folder = parent / f"line-{number}"
@@ -81,7 +81,7 @@ def _lines(file: Path) -> Iterator[tuple[int, bytes]]:
         with file.open("rb") as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             for number, line in enumerate(iter(lambda: stream.readline(_MAX_LINE_BYTES), b""), 1):
-                if content := line.removeprefix(b"\xef\xbb\xbf").strip():
+                if content := line.removeprefix(BOM_UTF8).strip():
                     yield number, content
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error

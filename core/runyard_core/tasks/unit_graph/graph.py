@@ -86,8 +86,7 @@ def read_graph(folder: Path) -> Graph:
     try:
         stated = _File.model_validate(_json(file))
     except ValidationError as error:
-        problems = problems_of(error.errors())
-        raise BadInput(*(Problem(p.message, p.location, str(file)) for p in problems)) from None
+        raise BadInput(*problems_of(error.errors(), str(file))) from None
     requirements = _names(folder / "requirements")
     if problems := [Problem(message, source=str(file)) for message in _faults(stated, requirements)]:
         raise BadInput(*problems[:20])
