@@ -53,6 +53,11 @@ def test_a_mistake_is_named_without_the_files_that_stand_in_for_the_flags(probe,
     assert process.returncode == 2
 
 
+def test_a_colon_may_be_part_of_a_humaneval_files_path(probe, tmp_path):
+    with probe(f"humaneval:{tmp_path}/12:00.jsonl") as process:
+        assert f"{tmp_path}/12:00.jsonl does not exist" in process.stderr.read()
+
+
 @pytest.mark.parametrize("keyword", ["def", "async def"])
 def test_the_manuals_python_agent_plugs_in(probe, task, provider, tmp_path, keyword):
     manual = (
