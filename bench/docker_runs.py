@@ -36,9 +36,8 @@ def measure(rounds: int) -> Iterator[Figure]:
             "tuned": partial(_harbor, task, "--extra-docker-compose", scratch / "tuned.yaml"),
             "stock": partial(_harbor, task),
         }
-        seconds = medians(
-            rounds, {"runyard": partial(_runyard, task), **{name: peers[name] for name in PEERS}}
-        )
+        trials = {"runyard": partial(_runyard, task), **{name: peers[name] for name in PEERS}}
+        seconds = medians(rounds, trials, tell=True)
     ours = seconds["runyard"]
     yield Figure(f"Runyard, {RUNS} runs", f"{ours:.0f} s, {RUNS / ours:.2f} runs/s")
     if bare := seconds.get("bare"):
@@ -81,23 +80,8 @@ def _bare() -> float:
 
 def _harbor(task: Path, *more: object) -> float:
     with tempfile.TemporaryDirectory() as jobs:
-        command = [
-            harbor.PROGRAM,
-            "run",
-            "-p",
-            task,
-            "-a",
-            "oracle",
-            "-k",
-            RUNS,
-            "-n",
-            SLOTS,
-            "-o",
-            jobs,
-            "-y",
-            "-q",
-        ]
-        seconds = _timed([*command, *more], harbor.environment(task.parent))
+        command = [harbor.PROGRAM, "run", "-p", task, "-a", "oracle", "-k", RUNS, "-n", SLOTS, "-o", jobs]
+        seconds = _timed([*command, "-y", "-q", *more], harbor.environment(task.parent))
         trials = [json.loads(file.read_text()) for file in Path(jobs).glob("*/*/result.json")]
         assert [trial["verifier_result"]["rewards"] for trial in trials] == [{"reward": 1}] * RUNS
     return seconds

@@ -1,6 +1,7 @@
 """What the gateway adds to 64 streams from a sandbox, beside the same client calling the provider itself.
 
-The way through the gateway includes the sandbox's relay, and rates that are checked but never bind.
+The way through the gateway includes rates that are checked but never bind. A bubblewrap sandbox's connection
+is the gateway's own. A Docker sandbox's also passes through the relay and the engine.
 """
 
 import json
@@ -80,10 +81,7 @@ class _Ways:
 def measure(rounds: int) -> Iterator[Figure]:
     with fleet(workers=1, slots=1) as on:
         ways = _Ways(on)
-        added, found = _added_ms(ways, _STEADY, rounds)
-        steady = f"64 open streams of {1 / _PIECE_EVERY_S:.0f} chunks a second"
-        target = f"p50 under {_TARGET_MS} ms"
-        yield Figure(f"Gateway: added time to the first byte, {steady}", found, target, added < _TARGET_MS)
+        yield _first_byte(ways, "bubblewrap", rounds)
         yield Figure("The same, when all 64 ask at one instant", _added_ms(ways, _AT_ONCE, rounds)[1])
         yield _unbuffered(ways)
         worker_ms, redis_ms = ways.cpu_ms(_SHORT)
@@ -92,6 +90,18 @@ def measure(rounds: int) -> Iterator[Figure]:
         )
         chunk_ms = (ways.cpu_ms(replace(_STEADY, requests=3))[0] - worker_ms) / (_PIECES - 1)
         yield Figure("CPU for each further chunk", f"{chunk_ms:.3f} ms in the worker")
+    with fleet(workers=1, slots=1, sandbox="docker") as on:
+        ways = _Ways(on)
+        yield _first_byte(ways, "Docker", rounds)
+        yield Figure("The same, with 8 streams", _added_ms(ways, replace(_STEADY, streams=8), rounds)[1])
+        yield _unbuffered(ways)
+
+
+def _first_byte(ways: _Ways, sandbox: str, rounds: int) -> Figure:
+    added, found = _added_ms(ways, _STEADY, rounds)
+    steady = f"64 streams of {1 / _PIECE_EVERY_S:.0f} chunks a second from {sandbox}"
+    target = f"p50 under {_TARGET_MS} ms"
+    return Figure(f"Gateway: added time to the first byte, {steady}", found, target, added < _TARGET_MS)
 
 
 def _added_ms(ways: _Ways, load: _Load, rounds: int) -> tuple[float, str]:

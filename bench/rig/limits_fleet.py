@@ -1,4 +1,4 @@
-"""A real deployment with bubblewrap workers, and sweeps against a scripted provider of their own."""
+"""A real deployment with workers, and sweeps against a scripted provider of their own."""
 
 import os
 import tempfile
@@ -55,10 +55,10 @@ class Fleet:
 
 
 @contextmanager
-def fleet(workers: int, slots: int) -> Iterator[Fleet]:
+def fleet(workers: int, slots: int, sandbox: str = "bubblewrap") -> Iterator[Fleet]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runyard-bench-")))
-        cluster = stack.enter_context(Cluster(folder, RUNYARD_SANDBOX="bubblewrap"))
+        cluster = stack.enter_context(Cluster(folder, RUNYARD_SANDBOX=sandbox))
         made = Fleet(cluster, cluster.workers(workers, slots), stack)
         made.warm_up()
         yield made
