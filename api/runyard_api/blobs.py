@@ -49,6 +49,8 @@ class FolderBlobs:
             try:
                 with os.fdopen(descriptor, "wb") as out:
                     shutil.copyfileobj(content, out)
+                    out.flush()
+                    os.fsync(descriptor)  # Else a power cut could leave the name with an empty file.
                 Path(partial).replace(file)
             except BaseException:
                 Path(partial).unlink(missing_ok=True)
