@@ -36,8 +36,8 @@ def require(role: Role, *allowed: Role) -> None:
 
 async def _role(services: Services, given: HTTPAuthorizationCredentials | None) -> Role:
     if given and same_secret(given.credentials, services.admin_token):
-        return "admin"
-    if given and (holder := await asyncio.to_thread(services.store.access.holder, given.credentials)):
+        return "admin"  # It needs no Redis, and so no thread.
+    if given and (holder := await asyncio.to_thread(holder_of, services, given.credentials)):
         return holder.role
     problem = "this token is not valid" if given else "no token was given"
     detail = f"{problem}; set RUNYARD_TOKEN, or send the header Authorization: Bearer TOKEN"

@@ -61,10 +61,12 @@ class FolderBlobs:
             return (self._root / name).open("rb") if self.exists(name) else None
 
     def exists(self, name: str) -> bool:
-        return (self._root / name).is_file()
+        with self._faults():
+            return (self._root / name).is_file()
 
     def names(self, folder: str) -> list[str]:
-        return sorted(f"{folder}/{file.name}" for file in (self._root / folder).glob("[!.]*"))
+        with self._faults():
+            return sorted(f"{folder}/{file.name}" for file in (self._root / folder).glob("[!.]*"))
 
     def remove(self, folder: str) -> None:
         with self._faults():

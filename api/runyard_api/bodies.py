@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager
 from typing import IO, Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
@@ -70,9 +71,15 @@ NamelessUpload = Annotated[IO[bytes], Depends(_nameless_upload)]
 """Has no path, so a small one never touches the disk."""
 
 
-def download(file: IO[bytes], media_type: str = "application/gzip") -> StreamingResponse:
+def download(
+    source: AbstractContextManager[IO[bytes]], media_type: str = "application/gzip"
+) -> StreamingResponse:
+    """`source` is opened now, so that any refusal comes before the response has begun."""
+
     def chunks() -> Iterator[bytes]:
-        with file:
+        with source as file:
+            yield b""
             yield from iter(lambda: file.read(1 << 18), b"")
 
-    return StreamingResponse(chunks(), media_type=media_type, headers={"x-content-type-options": "nosniff"})
+    next(body := chunks())
+    return StreamingResponse(body, media_type=media_type, headers={"x-content-type-options": "nosniff"})

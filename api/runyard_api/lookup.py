@@ -1,8 +1,15 @@
-"""From an id to its sweep or run."""
+"""From an id to its sweep, its run, or an attempt's artifacts."""
 
+from typing import IO
+
+from runyard_api.blobs import artifacts_name
+from runyard_api.services import Services
+from runyard_collector.reading import never_begun, row_of
 from runyard_core.errors import NotFound
 from runyard_core.plan import Plan, Run, split_run_id
+from runyard_core.resources import Attempt, RunDetail
 from runyard_core.store import Store
+from runyard_core.store.results import Record
 from runyard_core.store.sweeps import SweepRecord
 
 
@@ -17,3 +24,35 @@ def find_run(store: Store, id: str) -> tuple[SweepRecord, Plan, Run]:
     if (run := plan.run(key)) is None:
         raise NotFound(f"sweep {sweep} has no run {id!r}; `runyard runs` and result rows give their ids")
     return record, plan, run
+
+
+def run_detail(store: Store, id: str) -> RunDetail:
+    record, _, run = find_run(store, id)
+    sweep, key = record.id, run.key
+    found = store.results.of_run(sweep, key)
+    if record.closed and not isinstance(found, Record) and found.state != "saved":
+        found = never_begun(record)
+    attempts = list(found.history)
+    if found.fence:
+        tokens = found.spent_tokens - sum(attempt.spent_tokens for attempt in attempts)
+        error = found.verdict.error if isinstance(found, Record) else None
+        attempts.append(
+            Attempt(
+                number=found.fence,
+                worker=found.worker,
+                subscription=found.subscription,
+                spent_tokens=tokens,
+                error=error,
+            )
+        )
+    if isinstance(found, Record):
+        return RunDetail(id=id, state="done", attempts=attempts, result=row_of(sweep, run, found))
+    return RunDetail(id=id, state=found.state, attempts=attempts)
+
+
+def open_artifacts(services: Services, id: str, number: int | None) -> IO[bytes]:
+    numbers = [attempt.number for attempt in run_detail(services.store, id).attempts]
+    number = number or max(numbers, default=None)
+    if number in numbers and (file := services.blobs.open(artifacts_name(split_run_id(id)[0], number))):
+        return file
+    raise NotFound(f"run {id} has no artifacts yet, or that attempt was lost before it could store any")

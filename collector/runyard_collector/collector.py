@@ -42,6 +42,7 @@ class Collector:
         self._collected = lru_cache(_SWEEPS_KEPT)(lambda _sweep: _Collected())
 
     def report(self, sweep: str) -> Report:
+        self._store.sweeps.get(sweep)  # An unknown id must not push a real sweep out.
         collected = self._collected(sweep)
         with collected.lock:
             source = self._catch_up(sweep, collected)

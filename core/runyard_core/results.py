@@ -1,11 +1,15 @@
 """What a run comes to: its result row, and the words that the row uses."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 ROW_FORMAT = 1
+
+# Beyond any real measure, and small enough for a report to add up without overflow.
+_Count = Annotated[int, Field(gt=-(10**18), lt=10**18)]
+_Amount = Annotated[float, Field(gt=-(10**18), lt=10**18)]
 
 Outcome = Literal["pass", "fail", "unscored"]
 StopReason = Literal[
@@ -33,8 +37,8 @@ class RunError(BaseModel):
 
 
 class UnitCounts(BaseModel):
-    total: int
-    resolved: int
+    total: _Count
+    resolved: _Count
 
 
 class Verdict(BaseModel):
@@ -46,24 +50,24 @@ class Verdict(BaseModel):
     reward: float | None = None
     stop_reason: StopReason | None = None
     error: RunError | None = None
-    turns: int | None = None
-    input_tokens: int | None = Field(None, description="Includes both cache counts.")
-    cache_read_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    output_tokens: int | None = None
-    cost_usd: float | None = None
-    agent_seconds: float | None = None
-    wait_seconds: float | None = None
-    repeated_calls: int | None = None
-    provider_retries: int | None = None
+    turns: _Count | None = None
+    input_tokens: _Count | None = Field(None, description="Includes both cache counts.")
+    cache_read_tokens: _Count | None = None
+    cache_write_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+    cost_usd: _Amount | None = None
+    agent_seconds: _Amount | None = None
+    wait_seconds: _Amount | None = None
+    repeated_calls: _Count | None = None
+    provider_retries: _Count | None = None
     isolation: str | None = None
     flags: list[str] = Field(default_factory=list)
-    phases: int | None = None
+    phases: _Count | None = None
     first_outcome: Literal["pass", "fail"] | None = Field(
         None, description="Of the first phase, with continuation."
     )
     units: UnitCounts | None = None
-    regressions: int | None = None
+    regressions: _Count | None = None
     gold_grade: str | None = None
     rewards: dict[str, float] | None = Field(None, description="Where the checks report more than one.")
     earlier_outcome: Outcome | None = Field(None, description="In a regrade, by the checks before it.")
@@ -89,9 +93,9 @@ class ResultRow(Verdict, _Identity):
     """The one result of a run. Only `task`, `arm`, `model`, `repetition` and `outcome` are required."""
 
     false_success: bool | None = None
-    attempts: int | None = None
-    spent_tokens: int | None = None
-    spent_usd: float | None = None
+    attempts: _Count | None = None
+    spent_tokens: _Count | None = None
+    spent_usd: _Amount | None = None
     worker: str | None = None
     subscription: str | None = None
     started_at: datetime | None = None

@@ -84,6 +84,8 @@ def test_a_byte_order_mark_crlf_and_blank_lines_are_fine(path):
         (b"[1]", "not a JSON object"),
         (line(outcome="won"), "outcome: Input should be 'pass', 'fail' or 'unscored'; correct it"),
         (line(reward=float("nan")), "reward: Input should be a finite number"),
+        (line(cost_usd=1e308), "cost_usd: Input should be less than"),
+        (line(input_tokens=10**400), "input_tokens: Input should be less than"),
         (b'{"task":"t","arm":"a","repetition":1,"outcome":"pass"}', "model: is missing; add it, as null"),
         (line(format=2, outcome="new"), "upgrade Runyard"),
         (line(outcome="fail"), "the same task, arm, model and repetition as line 1"),

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO
 
+from runyard_api.lookup import open_artifacts
 from runyard_api.pages.text import decoded, visible
-from runyard_api.routes.runs import open_artifacts
 from runyard_api.services import Services
 from runyard_core.errors import NotFound
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from runyard_api.lookup import run_detail
 from runyard_api.pages.diff import FileDiff, file_diffs
 from runyard_api.pages.files import Part, stored_files
 from runyard_api.pages.grid import mark_of
 from runyard_api.pages.transcript import Message, messages
-from runyard_api.routes.runs import run_detail
 from runyard_api.services import Services
 from runyard_core.errors import NotFound
 from runyard_core.plan import Run

@@ -2,6 +2,7 @@
 
 import tarfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Annotated
 
 from fastapi import APIRouter, Path, Query, Response
@@ -10,15 +11,12 @@ from fastapi.responses import StreamingResponse
 from runyard_api.auth import READERS, WORKERS
 from runyard_api.blobs import artifacts_name
 from runyard_api.bodies import GIVES_AN_ARCHIVE, TAKES_A_FILE, NamelessUpload, download
-from runyard_api.lookup import find_run
-from runyard_api.services import Services, Using
-from runyard_collector.reading import never_begun, row_of
+from runyard_api.lookup import open_artifacts, run_detail
+from runyard_api.services import Using
 from runyard_core.errors import Conflict, NotFound
 from runyard_core.plan import split_run_id
-from runyard_core.resources import Attempt, RunDetail
-from runyard_core.store import Store
+from runyard_core.resources import RunDetail
 from runyard_core.store.attempts import AttemptId
-from runyard_core.store.results import Record
 
 router = APIRouter(prefix="/runs/{id}", tags=["runs"])
 
@@ -49,19 +47,16 @@ def get_artifacts(services: Using, id: str, attempt: WhichAttempt = None) -> Str
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
 def get_artifact(services: Using, id: str, name: str, attempt: WhichAttempt = None) -> StreamingResponse:
-    def chunks() -> Iterator[bytes]:
+    @contextmanager
+    def content() -> Iterator[IO[bytes]]:
         with open_artifacts(services, id, attempt) as file, tarfile.open(fileobj=file) as archive:
             entry = next((entry for entry in archive if _listed(entry) == name and entry.isfile()), None)
-            if entry is None or (content := archive.extractfile(entry)) is None:
-                raise NotFound(
-                    f"run {id} has no artifact {name!r}; it has {', '.join(map(_listed, archive))}"
-                )
-            yield b""
-            yield from iter(lambda: content.read(1 << 18), b"")
+            if entry is None or (found := archive.extractfile(entry)) is None:
+                has = ", ".join(map(_listed, archive))
+                raise NotFound(f"run {id} has no artifact {name!r}; it has {has}")
+            yield found
 
-    body = chunks()
-    next(body)  # Any refusal comes now, before the response has begun.
-    return StreamingResponse(body, media_type="application/octet-stream")
+    return download(content(), "application/octet-stream")
 
 
 @router.put("/attempts/{number}", dependencies=WORKERS, status_code=204, openapi_extra=TAKES_A_FILE)
@@ -90,35 +85,3 @@ def get_attempt(services: Using, id: str, number: int) -> Response:
 def _listed(entry: tarfile.TarInfo) -> str:
     """A file in the sandbox may have a name that is not UTF-8, which neither JSON nor a URL can carry."""
     return entry.name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def run_detail(store: Store, id: str) -> RunDetail:
-    record, _, run = find_run(store, id)
-    sweep, key = record.id, run.key
-    found = store.results.of_run(sweep, key)
-    if record.closed and not isinstance(found, Record) and found.state != "saved":
-        found = never_begun(record)
-    attempts = list(found.history)
-    if found.fence:
-        tokens = found.spent_tokens - sum(attempt.spent_tokens for attempt in attempts)
-        error = found.verdict.error if isinstance(found, Record) else None
-        attempts.append(
-            Attempt(
-                number=found.fence,
-                worker=found.worker,
-                subscription=found.subscription,
-                spent_tokens=tokens,
-                error=error,
-            )
-        )
-    if isinstance(found, Record):
-        return RunDetail(id=id, state="done", attempts=attempts, result=row_of(sweep, run, found))
-    return RunDetail(id=id, state=found.state, attempts=attempts)
-
-
-def open_artifacts(services: Services, id: str, number: int | None) -> IO[bytes]:
-    numbers = [attempt.number for attempt in run_detail(services.store, id).attempts]
-    number = number or max(numbers, default=None)
-    if number in numbers and (file := services.blobs.open(artifacts_name(split_run_id(id)[0], number))):
-        return file
-    raise NotFound(f"run {id} has no artifacts yet, or that attempt was lost before it could store any")

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
+from contextlib import contextmanager
+from typing import IO, Literal
 
 from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
 
+from runyard_api.bodies import download
 from runyard_api.pages.access import SIGNED_IN
 from runyard_api.pages.files import stored_files
 from runyard_api.pages.rendering import guarded
@@ -43,13 +44,12 @@ def download_artifacts(services: Using, id: str, attempt: int | None = None) -> 
 
 @router.get("/runs/{id}/download")
 def download_file(services: Using, id: str, file: str, attempt: int | None = None) -> Response:
-    def chunks() -> Iterator[bytes]:
-        with stored_files(services, id, attempt) as files, files.open(file) as content:
-            yield b""
-            yield from iter(lambda: content.read(1 << 18), b"")
+    @contextmanager
+    def content() -> Iterator[IO[bytes]]:
+        with stored_files(services, id, attempt) as files, files.open(file) as found:
+            yield found
 
-    next(body := chunks())  # Any refusal comes now, before the response has begun.
-    return _saved_as(file.rpartition("/")[2], StreamingResponse(body, media_type="application/octet-stream"))
+    return _saved_as(file.rpartition("/")[2], download(content(), "application/octet-stream"))
 
 
 def _saved_as(name: str, response: Response) -> Response:
