@@ -30,6 +30,8 @@ class DockerBackend:
     def __init__(self, settings: Settings, deployment: str) -> None:
         try:
             self._api = docker.from_env(timeout=int(settings.docker_timeout_s), max_pool_size=64).api
+            # No proxy applies to a socket, and searching the environment for one costs a quarter of a call.
+            self._api.trust_env = not self._api.base_url.startswith("http+docker:")
             info = self._api.info()
         except ENGINE_ERRORS as error:
             reason = (
