@@ -28,6 +28,12 @@ def whole_process() -> Iterator[None]:
         gc.freeze()  # Else Python takes every module apart before it exits.
 
 
+def settle_in() -> None:
+    """For a process that has started and will last: garbage must not pile up in it."""
+    gc.freeze()
+    gc.set_threshold(2000)
+
+
 def _fail(message: str, status: int) -> NoReturn:
     print("".join(c if c.isprintable() or c == "\n" else "?" for c in message), file=sys.stderr)
     sys.exit(status)

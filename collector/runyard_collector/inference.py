@@ -47,10 +47,10 @@ def difference_interval(differences: Sequence[float]) -> Interval:
 
     One imagined win for each side keeps it from collapsing when all tasks agree.
     """
-    from scipy.special import stdtrit
-
     if len(differences) < 2:
         return Interval(-1.0, 1.0)
+    from scipy.special import stdtrit
+
     padded = [*differences, -1.0, 1.0]
     centre = fmean(padded)
     error = math.sqrt(fmean((d - centre) ** 2 for d in padded) / len(padded))
@@ -60,11 +60,11 @@ def difference_interval(differences: Sequence[float]) -> Interval:
 
 def paired_test(differences: Sequence[float]) -> PairedTest:
     """The two-sided chance of so large a sum, if the sign of each difference were a toss of a coin."""
-    from scipy.special import bdtr, ndtr
-
     steps = [step for d in differences if (step := round(d * _GRID))]
     if not steps:
         return PairedTest("mcnemar", 1.0)
+    from scipy.special import bdtr, ndtr
+
     unit = math.gcd(*steps)
     sizes = [abs(step) // unit for step in steps]
     total = sum(sizes)

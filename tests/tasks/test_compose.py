@@ -62,6 +62,7 @@ def test_services_start_in_order_and_reach_each_other_as_their_networks_say(
     )
     agent = "wget -qO answer http://site/; echo $PLAIN $GIVEN $KEPT $DOLLAR; cat /notes/a.txt; touch /notes/b 2>&1 | grep -o Read-only"
     agent += "; timeout 2 wget -qO- http://db/ 2>&1 | grep -c 404; awk '$2 == \"00000000\"' /proc/net/route | wc -l"
+    agent += "; while killall -q timeout; do :; done"  # Its watcher lives on for up to a second.
     models = {"m": {"model": "scripted", "subscriptions": [cluster.subscribe(provider())]}}
     row = cluster.one(folder, agent, models=models)
     assert (row.outcome, row.error, row.flags) == ("pass", None, [])

@@ -17,12 +17,12 @@ import urllib3
 from pydantic import ValidationError
 from urllib3.exceptions import HTTPError, ReadTimeoutError
 
+from runyard_core.api_address import Address, detail_in, no_url
 from runyard_core.errors import BadInput, RunyardError, Unavailable
 from runyard_core.resources import Deployment
 from runyard_core.settings import Settings
 from runyard_core.store.attempts import AttemptId
 from runyard_core.tasks import bundle
-from runyard_core.transport import Address, detail_in, no_url
 
 _JOIN, _READY = "/v1/deployment", "/readyz"
 _LEAST_SILENCE_S = 10

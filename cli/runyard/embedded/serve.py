@@ -12,6 +12,7 @@ import structlog
 from runyard.embedded.folder import StateFolder
 from runyard.embedded.redis_server import free_port, open_store, private_redis
 from runyard.embedded.roles import blobs_for, cannot_listen, running, serving_api
+from runyard.process import settle_in
 from runyard.subscriptions_file import SubscriptionsFile
 from runyard_collector.service import CollectorService
 from runyard_core import logs
@@ -54,7 +55,7 @@ def serve(
             log.warning(warning)
         store.subscriptions.apply(applied)
         if "scheduler" in roles:
-            stack.enter_context(running(Scheduler(store).run))
+            stack.enter_context(running(Scheduler(store).run, store.wake))
         if "collector" in roles:
             try:
                 stack.enter_context(running(CollectorService(store, settings, host, metrics_port).run))
@@ -74,6 +75,7 @@ def serve(
                 pages=f"open {address}/ in a browser, and sign in with a token",
                 token="RUNYARD_TOKEN" if settings.token else f"in {folder.path / 'admin-token'}",
             )
+        settle_in()
         log.info("ready", roles=sorted(roles))
         while not signals:  # A signal that lands on another thread would not end a wait on a lock.
             time.sleep(0.1)

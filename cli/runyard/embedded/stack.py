@@ -97,8 +97,7 @@ class Stack:
         from runyard.embedded.roles import running
         from runyard_scheduler.scheduler import Scheduler
 
-        # Applying subscriptions, even none, ends a scheduler's sleep.
-        with running(Scheduler(self.store).run, wake=lambda: self.store.subscriptions.apply({})):
+        with running(Scheduler(self.store).run, self.store.wake):
             yield
 
     def _cancel_all_but(self, wanted: Collection[str | None]) -> None:

@@ -12,6 +12,7 @@ from typing import TypeVar
 import structlog
 import tenacity
 
+from runyard.process import settle_in
 from runyard_core import logs
 from runyard_core.errors import BadInput, Unavailable
 from runyard_core.settings import Settings
@@ -57,6 +58,7 @@ def run_worker(slots: int, *, until_stdin_closes: bool) -> None:
             signal.signal(number, stop)
         if until_stdin_closes:
             threading.Thread(target=follow_parent, daemon=True).start()
+        settle_in()
         worker.run()
     # Celery's threads, and an image build that was given up, would hold up an orderly exit.
     os._exit(0)

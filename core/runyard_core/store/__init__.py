@@ -68,6 +68,11 @@ class Store:
     def note_heartbeat(self) -> None:
         self._connection.run("heartbeat")
 
+    def wake(self) -> None:
+        """Ends every scheduler's sleep."""
+        with self._connection.redis() as redis:
+            redis.publish(self._connection.key("wake"), "")
+
     def wakes(self) -> Listener:
         return Listener(self._connection, self._connection.key("wake"))
 
