@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -111,9 +112,12 @@ class Attempt:
                 base_delay_s=self._host.settings.retry_delay_s,
             )
         if failure and decision:
-            self._lease.patiently(lambda: attempts.requeue(self._id, failure.error, decision, avoid=avoid))
+            end = partial(attempts.requeue, self._id, failure.error, decision, avoid=avoid)
         else:
-            self._lease.patiently(lambda: attempts.finish(self._id, verdict))
+            end = partial(attempts.finish, self._id, verdict)
+        # The loss of a run breaks its upload and its sandbox, which says nothing of this host's health.
+        if not self._lease.patiently(end) and failure:
+            raise LeaseLost
 
 
 def _as_unmeasured(error: Exception) -> Unmeasured:

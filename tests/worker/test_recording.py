@@ -1,0 +1,31 @@
+from contextlib import closing
+
+import pytest
+
+from runyard_core.results import RunError, Verdict
+from runyard_core.settings import Settings
+from runyard_core.store.attempts import AttemptId
+from runyard_worker.attempt import Attempt
+from runyard_worker.host import Host
+from runyard_worker.lease import Lease, LeaseLost
+from runyard_worker.service import Service
+from tests.rig.state import Yard
+from tests.rig.waiting import until
+
+
+def test_an_upload_that_a_cancellation_overtakes_is_no_fault_of_the_host(own_cluster):
+    cluster = own_cluster()
+    yard, settings = Yard(cluster.store), Settings(url=cluster.url, token=cluster.token)
+    sweep = yard.submit()
+    yard.announce()
+    key = until(lambda: next(iter(cluster.store.oversight.underway(sweep)), None))
+
+    class Overtaken(Attempt):
+        def _measure(self):
+            cluster.store.sweeps.close(sweep, RunError(kind="cancelled"))
+            return Verdict(outcome="pass", reward=1)
+
+    claim = cluster.store.attempts.claim(AttemptId(f"{sweep}.{key}", 1), "nonce")
+    with closing(Service(settings)) as service, pytest.raises(LeaseLost):
+        host = Host(settings, cluster.store, service, None, None, None, None)
+        Overtaken(host, claim, Lease(claim.attempt, 600)).run()
