@@ -1,34 +1,47 @@
 """`runyard doctor`. It checks a server if RUNYARD_URL or RUNYARD_TOKEN is set, and else `runyard run`."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from runyard.client import Client
 from runyard.embedded.redis_server import open_store, redis_program
-from runyard_core.errors import RunyardError
+from runyard_core.errors import BadInput, RunyardError
 from runyard_core.resources import Finding
 from runyard_core.settings import Settings
 from runyard_worker.disk import short_of_disk
 from runyard_worker.sandbox.choice import choose_backend
+from runyard_worker.service import Service
 
 
 def examine() -> Iterator[Finding]:
     settings = Settings.from_environment()
-    uses_server = bool(settings.model_fields_set & {"url", "token"})
-    for finding in _this_host(settings, needs_redis=not uses_server):
+    if not settings.model_fields_set & {"url", "token"}:
+        yield from _this_host(settings, needs_redis=True)
+        return
+    server, is_a_worker = _server(settings)
+    for finding in _this_host(settings, needs_redis=False):
         # Someone who only submits needs nothing of their own machine.
-        yield (
-            finding.model_copy(update={"level": "warning"})
-            if uses_server and finding.level == "fault"
-            else finding
-        )
-    if uses_server:
-        try:
-            with Client(patience_s=0) as client:
-                findings = client.diagnosis()
-            yield from [Finding(level="ok", subject="server", message=settings.url), *findings]
-        except RunyardError as error:
-            yield _fault("server", error)
+        is_harmless = finding.level == "fault" and not is_a_worker
+        yield finding.model_copy(update={"level": "warning"}) if is_harmless else finding
+    yield from server
+
+
+def _server(settings: Settings) -> tuple[list[Finding], bool]:
+    """Also whether the token is a worker's, which may see only what a worker needs."""
+    answers = Finding(level="ok", subject="server", message=settings.url)
+    try:
+        with Client(patience_s=0) as client:
+            return [answers, *client.diagnosis()], False
+    except BadInput as refusal:
+        with suppress(RunyardError), closing(Service(settings)) as service:
+            deployment = service.deployment()
+            return [
+                answers,
+                _redis_at(settings.redis_url or deployment.redis_url, deployment.namespace),
+            ], True
+        return [_fault("server", refusal)], False
+    except RunyardError as error:
+        return [_fault("server", error)], False
 
 
 def _this_host(settings: Settings, *, needs_redis: bool) -> Iterator[Finding]:
@@ -51,19 +64,19 @@ def _this_host(settings: Settings, *, needs_redis: bool) -> Iterator[Finding]:
 
 def _redis(settings: Settings, *, has_docker: bool) -> Finding:
     if settings.redis_url:
-        try:
-            with open_store(settings.redis_url, settings.namespace) as store:
-                warnings = store.durability_warnings()
-        except RunyardError as error:
-            return _fault("redis", error)
-        return Finding(
-            level="warning" if warnings else "ok",
-            subject="redis",
-            message="; ".join(warnings) or "it answers",
-        )
+        return _redis_at(settings.redis_url, settings.namespace)
     if source := redis_program() or (has_docker and f"{settings.redis_image}, through Docker"):
         return Finding(level="ok", subject="redis", message=source)
     return _fault("redis", "none found; install one: sudo apt install redis-server")
+
+
+def _redis_at(url: str, namespace: str) -> Finding:
+    try:
+        with open_store(url, namespace) as store:
+            warnings = "; ".join(store.durability_warnings())
+    except RunyardError as error:
+        return _fault("redis", error)
+    return Finding(level="warning" if warnings else "ok", subject="redis", message=warnings or "it answers")
 
 
 def _fault(subject: str, what: object) -> Finding:

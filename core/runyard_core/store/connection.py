@@ -33,6 +33,8 @@ def _options(url: str) -> dict[str, Any]:
 def _faults(url: str) -> Iterator[None]:
     try:
         yield
+    except redis.AuthenticationError as error:
+        raise Unavailable(f"Redis at {without_password(url)} refuses the password: {error}") from error
     except (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse, TimeoutError) as error:
         said = str(error) or "timed out"
         raise Unavailable(f"Redis at {without_password(url)} does not answer: {said}") from error
