@@ -97,4 +97,9 @@ def _in_plain_words(error: Mapping[str, Any]) -> Mapping[str, Any]:
     if error["loc"] == ("body",) and error["type"] != "value_error":
         message = "expected a JSON object as the body, with the header Content-Type: application/json"
         return {"type": "", "loc": (), "msg": message}
+    if error["type"] == "string_pattern_mismatch" and "sha256" in error["ctx"]["pattern"]:
+        error = {
+            **error,
+            "msg": "expected a task's digest; upload the task to /v1/tasks, which answers with it",
+        }
     return {**error, "loc": error["loc"][1:]}

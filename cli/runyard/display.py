@@ -54,9 +54,9 @@ def preview(planned: Preview) -> None:
     names = ", ".join(planned.tasks[:8]) + (", ..." if planned.tasks[8:] else "")
     matrix = f"{plural(len(planned.tasks), 'task')} ({names}), {plural(planned.repetitions, 'repetition')}"
     _out.print(f"{printable(matrix)}\n", soft_wrap=True)
-    least = _duration(planned.least_seconds)
+    least = f" Least time that the limits allow: {_duration(planned.least_seconds)}"
     table(["arm", "model", "runs"], [(row.arm, row.model, row.runs) for row in planned.matrix])
-    _out.print(f"\n{plural(planned.total, 'run')}. Least time that the limits allow: {least}")
+    _out.print(f"\n{plural(planned.total, 'run')}.{least if planned.least_seconds else ''}")
     for pool in planned.pools:
         bounds = [f"rpm: {_duration(pool.least_seconds)} at one request a run"] * bool(pool.least_seconds)
         bounds += [f"max_sessions: {pool.session_rounds} sessions in a row"] * (pool.session_rounds > 1)

@@ -1,6 +1,7 @@
 """How each of Runyard's processes begins and ends."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ def whole_process() -> Iterator[None]:
     except (RunyardError, OSError) as error:
         _fail(str(error), 1)
     finally:
+        _flush()
         gc.freeze()  # Else Python takes every module apart before it exits.
 
 
@@ -32,6 +34,16 @@ def settle_in() -> None:
     """For a process that has started and will last: garbage must not pile up in it."""
     gc.freeze()
     gc.set_threshold(2000)
+
+
+def _flush() -> None:
+    """A reader such as `head` may have left, which is no fault."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Else Python would try again.
+        if not isinstance(error, BrokenPipeError):
+            _fail(f"the output could not be written: {error.strerror}", 1)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from runyard import BadInput, Client, Conflict, NotFound, Unavailable
+from runyard.embedded.redis_server import free_port
 from runyard_core.tasks import bundle
 from runyard_core.tasks.bundle import digest_of
 from tests.rig.tasks import SOLVE, write_sweep
@@ -171,7 +172,7 @@ def test_a_body_that_is_too_large_is_refused_before_it_is_sent(cluster, path, li
     [
         ({"repetitons": 2}, 'repetitons: unknown key "repetitons"; did you mean "repetitions"?'),
         ({"arms": {}}, "arms: is empty"),
-        ({"tasks": ["./tasks"]}, "tasks.0.digest: String should match pattern"),
+        ({"tasks": ["./tasks"]}, "tasks.0.digest: expected a task's digest; upload"),
         ({"tasks": [f"sha256:{'0' * 64}"]}, "upload it to /v1/tasks first"),
         ({"arms": {"a": {"agent": "command", "command": "a\0"}}}, "arms.a.command: holds a NUL"),
         ({"arms": {"a": {"agent": "command", "command": "\ud800"}}}, "arms.a.command: "),
@@ -288,6 +289,17 @@ def test_the_doctor_names_what_is_wrong(own_cluster):
     assert cluster.cli("doctor").returncode == 0
 
 
+def test_with_a_workers_token_the_doctor_checks_what_a_worker_needs(cluster):
+    token = cluster.client.create_token("doctor", "worker").token
+    well = cluster.cli("doctor", RUNYARD_TOKEN=token)
+    ill = cluster.cli(
+        "doctor", RUNYARD_TOKEN=token, RUNYARD_REDIS_URL=cluster.redis.url.replace("//", "//no:body@")
+    )
+    cluster.client.revoke_token("doctor")
+    assert (well.returncode, "it answers" in well.stdout) == (0, True)
+    assert (ill.returncode, "refuses the password" in ill.stdout) == (1, True)
+
+
 def test_when_redis_nears_its_limit_submits_are_refused_and_running_work_finishes(own_cluster, task):
     cluster = own_cluster(RUNYARD_SANDBOX="bubblewrap")
     cluster.redis.client.set("ballast", "x" * (40 << 20))
@@ -318,3 +330,13 @@ def test_serve_starts_its_own_redis_and_token_and_keeps_them_over_a_kill_of_eith
         cluster.server.kill()
         cluster.serve()
         assert client.wait(sweep).counts.passed == 3
+
+
+def test_serves_own_redis_can_be_given_a_port(cluster, tmp_path):
+    port, serve = free_port(), ("serve", "--port", 0, "--metrics-port", 0, "--data-dir", tmp_path)
+    assert "--redis-port is for" in cluster.cli(*serve, "--redis-port", port).stderr
+    server = cluster.start(*serve, "--redis-port", port, RUNYARD_REDIS_URL="")
+    until(lambda: '"event": "ready"' in server.log.read_text())
+    socket.create_connection(("127.0.0.1", port)).close()
+    server.terminate()
+    assert (server.wait(), (tmp_path / "redis-port").read_text()) == (0, f"{port}\n")

@@ -20,6 +20,9 @@ def serve(
     host: Host = "127.0.0.1",
     port: Port = 8700,
     metrics_port: Port = 9700,
+    redis_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Of its own Redis. By default, a free one, kept.")
+    ] = None,
     data_dir: Annotated[Path, typer.Option(help="For blobs, and its own Redis.")] = Path("runyard-data"),
     role: Annotated[
         list[str] | None, typer.Option(help="api, scheduler or collector. By default, all.")
@@ -39,7 +42,7 @@ def serve(
     if bool(tls_cert) != bool(tls_key):
         raise BadInput("give both --tls-cert and --tls-key, or neither")
     tls = (tls_cert, tls_key) if tls_cert and tls_key else None
-    serve(roles, host, port, metrics_port, data_dir, subscriptions, tls)
+    serve(roles, host, port, metrics_port, redis_port, data_dir, subscriptions, tls)
 
 
 @app.command()

@@ -45,6 +45,7 @@ def submit(
             with connect() as client, suppress(Conflict):
                 broken = [task for task in client.validation(last.id) if task.faults]
                 display.warnings(f"{task.task} was set aside: {'; '.join(task.faults)}" for task in broken)
+        display.note(f"For the comparison: runyard report {last.id}")
         exit_by(last)
 
 

@@ -30,6 +30,7 @@ def serve(
     host: str,
     port: int,
     metrics_port: int,
+    redis_port: int | None,
     data_dir: Path,
     subscriptions: Path | None,
     tls: tuple[str, str] | None,
@@ -37,6 +38,10 @@ def serve(
     settings = Settings.from_environment()
     if not settings.redis_url and set(roles) != set(ROLES):
         raise BadInput("roles that run apart must share a Redis; set RUNYARD_REDIS_URL")
+    if settings.redis_url and redis_port:
+        raise BadInput(
+            "--redis-port is for the server's own Redis, but RUNYARD_REDIS_URL names another; drop one"
+        )
     applied = SubscriptionsFile(subscriptions).for_a_server() if subscriptions else {}
     logs.configure(settings.log_level)
     signals: list[int] = []
@@ -47,6 +52,8 @@ def serve(
         if not (url := settings.redis_url):
             folder = StateFolder(data_dir)
             lock = stack.enter_context(folder.locked())
+            if redis_port:
+                (folder.path / "redis-port").write_text(f"{redis_port}\n")
             # Always the same, so that workers find it again after a restart.
             redis_port = int(folder.remember("redis-port", free_port))
             url = stack.enter_context(private_redis(folder, lock, settings, host, redis_port))
