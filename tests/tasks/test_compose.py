@@ -61,20 +61,11 @@ def test_services_start_in_order_and_reach_each_other_as_their_networks_say(
         verifier={"collect": [{"command": "cp /etc/a.txt /tmp/dump", "service": "web"}]},
     )
     agent = "wget -qO answer http://site/; echo $PLAIN $GIVEN $KEPT $DOLLAR; cat /notes/a.txt; touch /notes/b 2>&1 | grep -o Read-only"
-    agent += "; timeout 2 wget -qO- http://db/ 2>&1 | grep -c 404; awk '$2 == \"00000000\"' /proc/net/route | wc -l"
-    agent += "; while killall -q timeout; do :; done"  # Its watcher lives on for up to a second.
+    agent += "; RES_OPTIONS='timeout:1 attempts:1' wget -qO- http://db/ 2>&1 | grep -o 'bad address'"
     models = {"m": {"model": "scripted", "subscriptions": [cluster.subscribe(provider())]}}
     row = cluster.one(folder, agent, models=models)
     assert (row.outcome, row.error, row.flags) == ("pass", None, [])
-    assert cluster.artifact(row, "agent.log").split()[:7] == [
-        "1.10",
-        "yes",
-        "withheld",
-        "$5",
-        "noted",
-        "Read-only",
-        "0",
-    ]
+    assert cluster.artifact(row, "agent.log") == "1.10 yes withheld $5\nnoted\nRead-only\nbad address\n"
     assert cluster.artifact(row, "artifacts/tmp/dump") == "noted\n"
 
 
