@@ -35,10 +35,8 @@ def _server(settings: Settings) -> tuple[list[Finding], bool]:
     except BadInput as refusal:
         with suppress(RunyardError), closing(Service(settings)) as service:
             deployment = service.deployment()
-            return [
-                answers,
-                _redis_at(settings.redis_url or deployment.redis_url, deployment.namespace),
-            ], True
+            redis = _redis_at(settings.redis_url or deployment.redis_url, deployment.namespace)
+            return [answers, redis], True
         return [_fault("server", refusal)], False
     except RunyardError as error:
         return [_fault("server", error)], False

@@ -2,7 +2,7 @@ import io
 import os
 import tarfile
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -25,12 +25,17 @@ def server(monkeypatch):
         def do_PUT(self):
             self.body = self.rfile.read(int(self.headers["content-length"]))
             server.seen.append(self)
+            server.answering.wait()
             status, body = server.answer
             self.send_response(status)
             self.send_header("content-length", str(len(body)))
             self.send_header("location", "/elsewhere")
             self.end_headers()
             self.wfile.write(body)
+
+        def handle(self):
+            with suppress(ConnectionError):  # A client that timed out has left.
+                super().handle()
 
         def log_message(self, *_):
             pass
@@ -39,6 +44,8 @@ def server(monkeypatch):
         monkeypatch.delenv(name)
     with ThreadingHTTPServer(("127.0.0.2", 0), Handler) as server:
         server.seen, server.answer, server.url = [], (204, b""), f"http://127.0.0.2:{server.server_port}"
+        (answering := threading.Event()).set()
+        server.answering = answering
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -95,3 +102,15 @@ def test_no_proxy_is_honoured(server, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.2")
     upload(server.url, tmp_path)
     assert server.seen[0].path.startswith("/v1/")
+
+
+def test_a_server_that_falls_silent_gets_twice_as_long_and_a_new_connection(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("runyard_worker.service._LEAST_SILENCE_S", 0)
+    with closing(Service(Settings(url=server.url, lease_s=1))) as service:
+        server.answering.clear()
+        with pytest.raises(Unavailable, match="timed out"):
+            service.upload(ATTEMPT, tmp_path)
+        assert list(service._longer_silence_s.values()) == [2]
+        server.answering.set()
+        service.upload(ATTEMPT, tmp_path)
+    assert len(set(server.seen)) == 2

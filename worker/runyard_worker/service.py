@@ -115,6 +115,7 @@ class Service:
                 response.drain_conn()  # Else the next request must open another connection.
         except HTTPError as error:
             self._suspect = True
+            self._http.clear()  # Whatever ended this connection may have ended the idle ones, silently.
             if _fell_silent(error) and path not in (_JOIN, _READY):
                 self._longer_silence_s[path] = min(2 * silence_s, _LONGEST_SILENCE_S)
             raise Unavailable(
