@@ -95,7 +95,7 @@ class Connection:
 
 
 class AsyncConnection:
-    """Runs scripts as `Connection` does, for one event loop. A hop to a thread would triple their time."""
+    """Runs scripts as `Connection` does, for one event loop. A hop to a thread would double their time."""
 
     def __init__(self, url: str, namespace: str) -> None:
         self._url, self._namespace = url, namespace
