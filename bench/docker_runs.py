@@ -97,7 +97,7 @@ def _runyard(task: Path, runs: int) -> float:
         sweep = write_sweep(
             task.parent, [task], {"a": {"agent": "oracle"}}, repetitions=runs, network="no-network"
         )
-        env = clean_environment(RUNYARD_image="docker", RUNYARD_CACHE_DIR=Path(out, "cache"))
+        env = clean_environment(RUNYARD_SANDBOX="docker", RUNYARD_CACHE_DIR=Path(out, "cache"))
         seconds = _timed([*RUNYARD, "run", sweep, "--out", Path(out, "out"), "--slots", SLOTS], env)
         rows = map(json.loads, Path(out, "out/results.jsonl").read_text().splitlines())
         assert [row["reward"] for row in rows] == [1] * runs
