@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from runyard._cli.commands.common import connect
+from runyard._cli.commands.common import connect, is_run_folder
 from runyard._cli.own_sandbox import own_sandbox
 from runyard._local.run_folder import RunFolder, open_run_store
 from runyard._runtime import display
@@ -34,7 +34,7 @@ def open_shell(run: str, script: str | None) -> int:
     with tempfile.TemporaryDirectory(prefix="runyard-") as scratch:
         task_folder, artifacts = Path(scratch, "task"), Path(scratch, "run")
         task_folder.mkdir()
-        if "/" in run or Path(run).exists():
+        if is_run_folder(run):
             artifacts = Path(run)
             setup = _from_folder(artifacts, task_folder)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from runyard_collector.report import formatting as show
-from runyard_collector.report.model import ArmSummary, Check, Report, SweepComparison
+from runyard_collector.report.model import ArmSummary, Change, Check, Comparison, Report, SweepComparison
 from runyard_collector.report.scoring import DIGITS
 from runyard_core.errors import BadInput, suggestion
 
@@ -77,9 +77,8 @@ class Gate:
             for pair in pairs:
                 other, sign = (pair.b, 1) if pair.a == side else (pair.a, -1)
                 name = f"{show.side(side)} is not worse than {show.side(other)}"
-                detail = _evidence(sign * (pair.difference or 0), pair.p_adjusted, pair.tasks)
                 passed = pair.p_value is not None and pair.better != other
-                yield Check(name=name, passed=passed, detail=detail)
+                yield _tested_check(name, passed, sign * (pair.difference or 0), pair)
 
     def _check_regressions(self, comparison: SweepComparison, b: Report) -> Iterator[Check]:
         if not self.fail_on_regression:
@@ -88,14 +87,17 @@ class Gate:
         for arm in self._gated_arms(b):
             name = f"{show.side(arm)} has not regressed"
             if change := changes.get(arm.side):
-                detail = _evidence(change.change, change.p_adjusted, change.tasks)
-                yield Check(name=name, passed=change.verdict in ("improved", "undecided"), detail=detail)
+                yield _tested_check(name, change.verdict in ("improved", "undecided"), change.change, change)
             elif self.arms:
                 yield Check(name=name, passed=False, detail="it is not in A")
 
 
-def _evidence(difference: float | None, p_adjusted: float | None, tasks: int) -> str:
-    if p_adjusted is None:
-        return "not comparable" if tasks else "unmeasured: no task is scored in both"
-    gap = f"{show.points(difference)} points on {show.plural(tasks, 'task')}"
-    return f"{gap}, Holm p {show.p_value(p_adjusted)}"
+def _tested_check(name: str, passed: bool, difference: float | None, test: Comparison | Change) -> Check:
+    if test.p_adjusted is None:
+        detail = "not comparable" if test.tasks else "unmeasured: no task is scored in both"
+    else:
+        gap = f"{show.points(difference)} points on {show.plural(test.tasks, 'task')}"
+        detail = f"{gap}, Holm p {show.p_value(test.p_adjusted)}"
+        if passed and test.detectable is None:
+            detail += "; with so few tasks, even a large drop would pass"
+    return Check(name=name, passed=passed, detail=detail)

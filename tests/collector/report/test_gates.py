@@ -37,3 +37,10 @@ def test_a_baseline_fails_only_the_arms_that_are_significantly_worse():
 def test_a_gate_that_cannot_apply_is_refused(gate, advice):
     with pytest.raises(BadInput, match=advice):
         gate.on_report(build_report(runs("P", arm="tools")))
+
+
+@pytest.mark.parametrize(("tasks", "passed", "warns"), [(3, True, True), (8, False, False)])
+def test_a_baseline_says_when_too_few_tasks_leave_it_unable_to_fail(tasks, passed, warns):
+    report = build_report(runs("F " * tasks) + runs("P " * tasks, arm="base"))
+    (check,) = Gate(baseline="base").on_report(report).checks
+    assert (check.passed, "even a large drop would pass" in check.detail) == (passed, warns)

@@ -1,6 +1,7 @@
 """The steps that several commands share."""
 
 import atexit
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -32,8 +33,13 @@ def connect() -> "Client":
 
 
 def is_path(source: str) -> bool:
-    """Tell a file or folder from a sweep's id."""
-    return not source.isalnum() or Path(source).exists()
+    """Tell a file or folder from a sweep's id, which is hexadecimal."""
+    return not re.fullmatch("[0-9a-f]+", source) or Path(source).exists()
+
+
+def is_run_folder(run: str) -> bool:
+    """Tell a folder from a run's id, which is its sweep's id, a dot and its own key."""
+    return "/" in run or is_path(run.partition(".")[0]) or Path(run).exists()
 
 
 def require_redirected_output() -> None:

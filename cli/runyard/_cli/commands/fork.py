@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from runyard._cli.commands.common import connect, exit_if_unscored, follow, print_submission, start_worker
+from runyard._cli.commands.common import (
+    connect,
+    exit_if_unscored,
+    follow,
+    is_run_folder,
+    print_submission,
+    start_worker,
+)
 from runyard._cli.commands.options import DEFAULT_SLOTS, FolderSubscriptions, Slots
 from runyard_core.errors import BadInput
 
@@ -89,7 +96,7 @@ def fork(
         )
     except ValidationError as error:
         raise BadInput(*validation_problems(error.errors(), "")) from None
-    if "/" in run or Path(run).exists():
+    if is_run_folder(run):
         with start_worker(slots) as worker:
             from runyard._local import derived
 

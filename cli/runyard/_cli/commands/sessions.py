@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from runyard._cli.commands.common import connect, print_json
+from runyard._cli.commands.common import connect, is_run_folder, print_json
 from runyard._cli.commands.options import AsJson, Id
 from runyard_core.errors import BadInput
 
@@ -74,7 +74,7 @@ def logs(
     from runyard_core.results.filters import RowFilter
 
     filter = RowFilter.of(task=task, arm=arm, model=model, repetition=repetition)
-    if "/" in run or Path(run).exists():
+    if is_run_folder(run):
         if follow:
             raise BadInput("a folder holds only finished runs; remove --follow, or give a run's id")
         display.untrusted(read_log(Path(run), filter))

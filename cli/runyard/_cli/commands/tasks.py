@@ -7,7 +7,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from runyard._cli.commands.common import connect, exit_if_unscored, follow, print_submission, start_worker
+from runyard._cli.commands.common import (
+    connect,
+    exit_if_unscored,
+    follow,
+    is_path,
+    print_submission,
+    start_worker,
+)
 from runyard._cli.commands.ending import show_answer_and_exit
 from runyard._cli.commands.options import DEFAULT_SLOTS, TASK_SOURCES, AsJson, Slots
 from runyard_core.errors import BadInput
@@ -100,7 +107,7 @@ def regrade(
     Each task that you give replaces the sweep's task of the same name. The agents' saved work is graded, so
     no agent runs. The result is a new sweep, whose rows have both the old and the new grade.
     """
-    if Path(source).exists() or not source.isalnum():
+    if is_path(source):
         with start_worker(slots) as worker:
             from runyard._local import derived
 

@@ -171,3 +171,12 @@ def test_a_run_that_the_first_release_left_unfinished_is_partial(rows, tmp_path,
     rows("results.jsonl", pattern, run_id="abc.def")
     done = runyard("report", tmp_path, "--min-pass-rate", 0.9)
     assert (done.exit_code, "partial: the sweep was interrupted" in done.stdout) == (status, True)
+
+
+@pytest.mark.parametrize(
+    "command", ["report out", "results out", "logs out", "scan out", "shell out", "compare out after"]
+)
+def test_a_missing_folder_is_not_taken_for_an_id_on_a_server(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BadInput, match=r"^out\b"):
+        runyard(*command.split())
