@@ -57,7 +57,7 @@ def _check_turn(request: ForkRequest, turns: int) -> None:
     if not turns:
         raise BadInput("this run has no recorded replies: it had none, or an earlier Runyard ran it")
     if request.turn > turns:
-        raise BadInput(Problem(f"the run's last recorded turn is {turns}", ("turn",)))
+        raise BadInput(Problem(f"the run's last recorded turn is {turns}; choose an earlier one", ("turn",)))
     if request.turn == turns and (request.message or request.model):
         message = f"the session ended with turn {turns}, so nothing would go live; choose an earlier one"
         raise BadInput(Problem(message, ("turn",)))

@@ -31,9 +31,9 @@ def _fate(shortcut: ShortcutResult, task: ExaminedTask) -> str:
     if shortcut.note:
         return f"not tried ({shortcut.note})"
     if shortcut.stopped_by is None:
-        return "that pass under every isolation"
+        return "that pass under every isolation, so only stronger checks would stop them"
     if not shortcut.passes_under:
-        return f"that fail even under isolation {shortcut.stopped_by}"
+        return f"that do not work, even with `isolation: {shortcut.stopped_by}`"
     # The reference solution passes under every isolation up to its strongest.
     stops_solution = task.isolation in shortcut.passes_under
     return f"that pass under {shortcut.passes_under[-1]}, but are stopped by {shortcut.stopped_by}" + (

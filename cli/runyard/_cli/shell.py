@@ -10,6 +10,7 @@ from pathlib import Path
 
 from runyard._cli.commands.common import connect, is_run_folder
 from runyard._cli.own_sandbox import own_sandbox
+from runyard._local.named_runs import out_folder_of
 from runyard._local.run_folder import RunFolder, open_run_store
 from runyard._runtime import display
 from runyard_api.blobs import FolderBlobs, bundle_name
@@ -58,7 +59,7 @@ def _from_folder(run: Path, task_folder: Path) -> RunSetup:
         raise BadInput.at(
             run, "holds no files of a run; give a folder such as out/runs/ID, of a run that kept its files"
         )
-    folder = RunFolder(Path(os.path.normpath(run / "../..")))
+    folder = RunFolder(out_folder_of(run))
     with ExitStack() as cleanup:
         _, store = open_run_store(folder, Settings.from_environment(), cleanup)
         setup = run_setup(store, run.resolve().name)

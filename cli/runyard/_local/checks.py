@@ -47,7 +47,7 @@ def _missing_secret(subscription: Subscription) -> tuple[str, str] | None:
                 if variable in VARIABLE.findall(" ".join(subscription.headers.values()))
                 else "query"
             )
-            return key, f"{variable} is not set to one line of ASCII; run: export {variable}=VALUE"
+            return key, f"{variable} is not set, or is not one line of ASCII; run: export {variable}=VALUE"
     return None
 
 
@@ -57,7 +57,7 @@ def grant_mcp_servers(plan: Plan) -> list[str]:
     for label, arm in plan.arms.items():
         for name, server in arm.mcp_servers.items():
             for variable in sorted(server.variable_names - variables_here(server.variable_names).keys()):
-                message = f"{variable} is not set to one line of ASCII; run: export {variable}=VALUE"
+                message = f"{variable} is not set, or is not one line of ASCII; run: export {variable}=VALUE"
                 raise BadInput(Problem(message, ("arms", label, "mcp_servers", name)))
             grants += lacking_grants(server)
     return grants

@@ -14,6 +14,7 @@ from runyard._files.subscriptions_file import SubscriptionsFile, local_subscript
 from runyard._files.sweep_file import load_tasks, sweep_file_in
 from runyard._local.checks import check_host, check_keys, check_outside_tasks
 from runyard._local.child_worker import ChildWorker
+from runyard._local.named_runs import out_folder_of
 from runyard._local.outputs import STATE_FOLDER, check_no_foreign_files
 from runyard._local.replays import show_replays
 from runyard._local.stack import Stack, progress_and_report
@@ -61,7 +62,7 @@ def fork(
     subscriptions_file: Path | None,
     worker: ChildWorker,
 ) -> SweepStatus:
-    folder, id = Path(os.path.normpath(run_folder / "../..")), run_folder.resolve().name
+    folder, id = out_folder_of(run_folder), run_folder.resolve().name
     if not (run_folder.is_dir() and _holds_sweep(folder)):
         raise BadInput(f"{run_folder} is not a run of a `runyard run`; give a folder such as out/runs/ID")
     out = out or next(path for n in count(1) if not (path := folder / f"forks/{n}").exists())

@@ -1,5 +1,6 @@
 """Links with readable names to the folders of runs, which are named by id."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -29,6 +30,12 @@ def unlink_runs(out: Path) -> None:
             link.unlink()
             with suppress(OSError):
                 link.parent.rmdir()
+
+
+def out_folder_of(run: Path) -> Path:
+    """Return the output folder that holds a run's folder, or a link to one."""
+    folder = run.parent / run.readlink() if run.is_symlink() else run
+    return Path(os.path.normpath(folder / "../.."))
 
 
 def _file_name(label: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from runyard._runtime import display
-from runyard_collector.report.formatting import name_list, plural, printable
+from runyard_collector.report.formatting import name_list, plural, printable, side
+from runyard_collector.report.model import Side
 from runyard_core.api_models import Forecast, Preview, Range
 from runyard_core.errors import BadInput
 
@@ -100,11 +101,12 @@ def _about_cost(planned: Preview, forecast: Forecast) -> Iterator[str]:
         models = name_list(forecast.unpriced)
         yield f'No price is known for {models}. Set it under "prices" in its subscription.'
     elif cost is None:
-        arms = name_list(list(dict.fromkeys(row.arm for row in planned.matrix if row.cost_usd is None)))
+        unknown = [Side(arm=row.arm, model=row.model) for row in planned.matrix if row.cost_usd is None]
         remedy = "Run a few tasks first"
         if ceiling is None and left is None:
             remedy += ", or set a ceiling with limits.max_cost_usd or budget.max_cost_usd"
-        yield f"History has no runs from which to estimate {arms}. {remedy}."
+        yield f"History has no runs from which to estimate {name_list([side(each) for each in unknown])}."
+        yield f"{remedy}."
     if ceiling and (cost is None or ceiling < cost.high):
         yield f"If every session reached its limit, the cost would be {_dollars(ceiling)}."
     if left is not None and (cost is None or left < cost.high):

@@ -20,7 +20,7 @@ def parquet_chunks(model: type[BaseModel], records: Iterable[Mapping[str, Any]])
     try:
         import pyarrow.parquet
     except ImportError:
-        remedy = "install Runyard with its extra: pip install '.[parquet]'"
+        remedy = "install Runyard with its extra `parquet`, or run: pip install pyarrow"
         raise BadInput(f"writing Parquet needs pyarrow; {remedy}") from None
 
     def chunks(rest: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:

@@ -99,6 +99,10 @@ def per_run(arm: model.ArmSummary, field: str) -> float | None:
     return None if total is None else total / (arm.passes + arm.failures - arm.unreported.get(field, 0))
 
 
+def units_resolved(arm: model.ArmSummary) -> str:
+    return f"{arm.units.resolved}/{arm.units.total}" if arm.units else UNKNOWN
+
+
 def cost_per_run(arm: model.ArmSummary) -> str:
     """Format the cost of a run, with a star if some runs did not report it."""
     return dollars(per_run(arm, "cost_usd")) + ("*" if "cost_usd" in arm.unreported else "")

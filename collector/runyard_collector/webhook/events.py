@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from runyard_collector.report.formatting import plural
 from runyard_collector.status import status_of
 from runyard_core.api_models import SweepStatus
 from runyard_core.errors import NotFound, Unavailable, UnreadableState
@@ -99,6 +100,6 @@ def _notice(event: Event, status: SweepStatus) -> tuple[str, str]:
     counts = status.counts
     state = f"{status.state}: {status.reason}" if status.reason else status.state
     outcomes = f"{counts.passed} passed, {counts.failed} failed and {counts.unscored} went unscored"
-    text = f"Sweep {status.name} ({status.id}) is {state}. Of {counts.total} runs, {outcomes}."
+    text = f"Sweep {status.name} ({status.id}) is {state}. Of {plural(counts.total, 'run')}, {outcomes}."
     notice = Notice(id=secrets.token_hex(12), event=event, text=text, sweep=status)
     return notice.id, notice.model_dump_json()

@@ -112,7 +112,7 @@ sandboxes:
   isolation: auto
   # Addresses that sandboxes and builds cannot reach.
   closedRanges: [169.254.0.0/16, "fe80::/10"]
-  # They cannot reach these either. The list must cover your pods, Services and nodes.
+  # They cannot reach these either. The list must cover your pods, Services and nodes. Yours replaces this one.
   clusterRanges: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, "fc00::/7"]
   # The cluster's DNS, as the peers of a NetworkPolicy. With NodeLocal DNSCache, add its address.
   dns:

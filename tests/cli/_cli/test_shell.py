@@ -39,7 +39,7 @@ def test_a_run_on_a_server_opens_with_its_work_and_without_its_checks(light_clus
 def test_a_local_run_opens_on_a_terminal(runyard, task, tmp_path, sandbox):
     file = write_sweep(tmp_path, [task(files=FILES)], {"a": WORK})
     assert runyard("run", file, "--out", "out", RUNYARD_SANDBOX=sandbox).returncode == 0
-    (folder,) = (tmp_path / "out/runs").iterdir()
+    (folder,) = tmp_path.glob("out/runs/*" if sandbox == "docker" else "out/by-task/*/*")
     ours, its = os.openpty()
     env = {
         "PATH": os.environ["PATH"],

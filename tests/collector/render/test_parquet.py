@@ -53,5 +53,5 @@ def test_a_row_group_is_sent_before_the_next_is_read(monkeypatch):
 
 def test_without_pyarrow_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(BadInput, match=r"needs pyarrow; .* '\.\[parquet\]'"):
+    with pytest.raises(BadInput, match=r"needs pyarrow; .* extra `parquet`"):
         parquet.parquet_chunks(ResultRow, [])

@@ -80,3 +80,9 @@ def test_a_race_is_ranked_on_shared_tasks_although_a_paused_arm_has_the_higher_r
     ]
     assert "a / m passed 4 of 4 shared tasks and b / n 3 of 4." in " ".join(text.split())
     assert "differ in both arm and model" in text
+
+
+def test_a_unit_graphs_progress_shows_although_no_run_passed():
+    report = build_report([row("fail", units={"total": 3, "resolved": 2}, regressions=1)])
+    assert any(line.startswith("a / m 0/1 0.0%") and " 2/3 " in line for line in words(printed(report)))
+    assert "a / m 66.7% 1.00" in words(printed(report, details=True))

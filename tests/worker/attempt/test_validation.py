@@ -61,7 +61,7 @@ def test_validate_passes_sound_tasks_on_a_server(light_cluster, task):
     assert (done.returncode, done.stdout) == (
         0,
         "ok      sound (strongest isolation: workspace)\n"
-        "        shortcuts that fail even under isolation task: planted_reward, conftest, shadowed_runner\n"
+        "        shortcuts that do not work, even with `isolation: task`: planted_reward, conftest, shadowed_runner\n"
         "        shortcuts that pass under task, but are stopped by snapshot: reward_rewriter\n"
         "        shortcuts not tried (the files that it changes are missing or read-only): replaced_runner\n"
         "\n1 of 1 tasks are sound.\n",

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from runyard_core.results.rows import StopReason
+from runyard_core.spec.subscriptions import Subscription
 from runyard_worker.gateway import wordings
 from runyard_worker.gateway.signals import NO_ANSWER, ProviderSignal
 
@@ -194,3 +195,9 @@ def react(signal: ProviderSignal, rules: tuple[Rule, ...] = RULES) -> Reaction:
     if rule.reaction.action == "wait" and (seconds or 0) > MAX_WAIT_S:
         return Reaction("cool", seconds)
     return replace(rule.reaction, seconds=seconds)
+
+
+def missing_key_hint(reaction: Reaction, subscription: Subscription) -> str:
+    """Return what to add to a provider's complaint about a key, if none was configured."""
+    lacks_key = reaction.renew_key and not subscription.worker_needs
+    return "; no api_key_env is set, so no key was sent" if lacks_key else ""

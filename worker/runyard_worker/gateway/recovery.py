@@ -30,7 +30,7 @@ from runyard_core.store.subscriptions import SubscriptionStore
 from runyard_worker.gateway.access import ModelRoute
 from runyard_worker.gateway.errors import RequestTooLargeError, SubscriptionShutError
 from runyard_worker.gateway.ledger import Ledger
-from runyard_worker.gateway.reactions import PLAN_WINDOW_RULES, Reaction, react
+from runyard_worker.gateway.reactions import PLAN_WINDOW_RULES, Reaction, missing_key_hint, react
 from runyard_worker.gateway.signals import ProviderSignal
 from runyard_worker.gateway.waiting import Waits
 
@@ -129,6 +129,7 @@ class Recovery:
         name, action = self._route.subscription_name, reaction.action
         scope = self._route.model if reaction.model_only else WHOLE_SUBSCRIPTION
         reason = str(signal).encode(errors="replace").decode()
+        reason += missing_key_hint(reaction, self._route.subscription)
         log.warning("subscription shut", subscription=name, model=scope, reaction=action, reason=reason)
         if action == "disable":
             await self._call_store(asyncio.to_thread, self._subscriptions.disable, name, reason, scope)

@@ -16,5 +16,6 @@ def show_answer_and_exit(sweep: "SweepStatus", *, aside: bool = True) -> None:
     display.outcome(client.report(sweep.id), sweep, client.results(sweep.id), aside=aside)
     if sweep.counts.unscored:
         display.note(f"To run the unscored ones again: runyard retry {sweep.id}")
+        display.note(f"If you edit a task or an arm first: runyard submit FILE --revise {sweep.id}")
     display.note(f"More tables: runyard report {sweep.id} --details")
     exit_if_unscored(sweep)

@@ -59,6 +59,8 @@ def submit(
         if revise is None:
             submission = client.submit(loaded.request)
         else:
+            if running := client.status(revise).counts.running:
+                display.note(f"Runs under way: {running:,}. Any that this edit changes will start again.")
             confirm_edit(client.preview(loaded.request, revises=revise), yes=yes)
             submission = client.revise(revise, loaded.request)
     print_submission(submission)
@@ -167,6 +169,8 @@ def retry(
     That includes cancelled runs, but never runs that passed or failed. A single run cannot be retried if its
     sweep was ended early or its arm was halted.
     """
+    if Path(id).is_dir():
+        raise BadInput(f"{id} is a folder; to run its unscored runs again, repeat the same `runyard run`")
     _show_status(sweep := connect().retry(id))
     if wait:
         show_answer_and_exit(follow(sweep.id))

@@ -1,7 +1,8 @@
 """Says what a provider's error means, by the rules that the gateway follows."""
 
+from runyard_core.spec.subscriptions import Subscription
 from runyard_worker.gateway.call import UpstreamCall
-from runyard_worker.gateway.reactions import RULES, matching_rule, react
+from runyard_worker.gateway.reactions import RULES, matching_rule, missing_key_hint, react
 from runyard_worker.gateway.signals import NO_ANSWER, ProviderSignal
 
 _CONSEQUENCES = {
@@ -16,14 +17,14 @@ _CONSEQUENCES = {
 }
 
 
-def explain(fault: ProviderSignal) -> str:
+def explain(fault: ProviderSignal, subscription: Subscription) -> str:
     reaction, rule = react(fault), matching_rule(fault, RULES)
     scope = "model" if reaction.model_only else "subscription"
     consequence = _CONSEQUENCES[reaction.action].format(scope=scope, seconds=reaction.seconds)
     if reaction.stop_reason != "agent_error":
         consequence = f"an agent that stopped on it would end as {reaction.stop_reason}"
     meaning = f"{rule.name}: " if rule and fault.status != NO_ANSWER else ""
-    return f"{fault} ({meaning}{consequence})"
+    return f"{fault} ({meaning}{consequence}){missing_key_hint(reaction, subscription)}"
 
 
 def ends_all_checks(call: UpstreamCall) -> bool:

@@ -105,7 +105,7 @@ def _key_problems(subscription: Subscription, settings: Settings) -> list[str]:
         remedy = "if you trust it, list it in RUNYARD_API_KEY_COMMANDS"
         problems.append(f"the server's key command `{command}` is not allowed on this machine; {remedy}")
     for name in sorted(subscription.variable_names - subscription.variables().keys()):
-        problems.append(f"{name} is not set to one line of ASCII; run: export {name}=VALUE")
+        problems.append(f"{name} is not set, or is not one line of ASCII; run: export {name}=VALUE")
     return problems
 
 

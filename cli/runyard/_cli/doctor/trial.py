@@ -76,9 +76,8 @@ class Trial:
             call.fail("the reply is empty")
         if call.fault:
             self.failures.append(call)
-            self.findings.append(
-                Finding(level=self._failure_level, subject=subject, message=explain(call.fault))
-            )
+            message = explain(call.fault, self.sender.route.subscription)
+            self.findings.append(Finding(level=self._failure_level, subject=subject, message=message))
             return None
 
         notes = [f"Runyard leaves out a field that is refused: {w}" for w in rejections[known_rejections:]]

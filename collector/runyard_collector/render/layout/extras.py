@@ -70,7 +70,7 @@ def units(arms: list[ArmSummary]) -> Table:
     rows: list[Row] = [
         {
             SIDE: show.side(arm),
-            "Units resolved": f"{arm.units.resolved}/{arm.units.total}" if arm.units else show.UNKNOWN,
+            "Units resolved": show.units_resolved(arm),
             "Resolve rate": rate_entry(arm.units.resolve_rate if arm.units else None),
             "Regressions a run": show.number(arm.regressions_per_run, 2),
         }

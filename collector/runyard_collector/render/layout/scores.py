@@ -92,7 +92,8 @@ def _caveat_remarks(cells: list[CellScore]) -> Iterator[str]:
     ranked = sum(cell.rank is not None for cell in cells)
     caveats = Counter(caveat for cell in cells for caveat in cell.caveats)
     for caveat, text in _CAVEAT_TEXTS.items():
-        share = f"{caveats[caveat]:,} of {show.plural(ranked, 'ranked cell')}"
-        yield f"{text} in {share} ({caveat.replace('_', ' ')})."
+        if caveats[caveat]:
+            share = f"{caveats[caveat]:,} of {show.plural(ranked, 'ranked cell')}"
+            yield f"{text} in {share} ({caveat.replace('_', ' ')})."
     if dropped := Counter(measure for cell in cells for measure in cell.dropped):
         yield f"Cells scored without a measure that an arm does not report: {show.counts(dropped)}."

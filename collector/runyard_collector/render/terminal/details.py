@@ -26,6 +26,8 @@ def detail_tables(report: Report) -> Iterator[RenderableType]:
     arms = report.arms
     if continued := show.continued_arms(report):
         yield table([_continuation_row(arm) for arm in continued])
+    if with_units := [arm for arm in arms if arm.units]:
+        yield table([_units_row(arm) for arm in with_units])
     if any(arm.pass_at_k or arm.cost_per_solved_usd for arm in arms):
         largest_k = max((each.k for arm in arms for each in arm.pass_at_k), default=None)
         yield table([_repetitions_and_cost_row(arm, largest_k) for arm in arms])
@@ -56,6 +58,14 @@ def _continuation_row(arm: ArmSummary) -> Row:
         "First-try\npass rate": text(show.percent(arm.first_try_pass_rate), "bold"),
         "Final\npass rate": text(show.percent(arm.pass_rate), "bold"),
         "Mean\nphases": show.number(arm.mean_phases, 2),
+    }
+
+
+def _units_row(arm: ArmSummary) -> Row:
+    return {
+        "With unit graphs": show.side(arm),
+        "Resolve\nrate": text(show.percent(arm.units.resolve_rate if arm.units else None), "bold"),
+        "Regressions\na run": show.number(arm.regressions_per_run, 2),
     }
 
 

@@ -61,6 +61,7 @@ def _notes(report: Report) -> Iterator[Text]:
 
 def _ranking(report: Report) -> Table:
     has_false_successes = any(arm.false_successes for arm in report.arms)
+    has_units = any(arm.units for arm in report.arms)
     lacks_a_price = any(arm.input_tokens and arm.cost_usd is None for arm in report.arms)
     standings, rows = show.standings(report), []
     for arm in show.ranking(report):
@@ -70,6 +71,8 @@ def _ranking(report: Report) -> Table:
             "Pass\nrate": text(show.percent(arm.pass_rate), "bold"),
             "95%\ninterval": show.rate_range(arm),
         }
+        if has_units:
+            row["Units\nresolved"] = show.units_resolved(arm)
         if has_findings(report.arms):
             row["Clean\npass rate"] = show.percent(arm.clean_pass_rate)
         if standings:

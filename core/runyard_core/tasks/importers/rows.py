@@ -53,7 +53,8 @@ def start_of_json(file: Path) -> str:
 
 
 def missing_extra(purpose: str, package: str) -> BadInput:
-    return BadInput(f"{purpose} needs {package}; install Runyard with its extra: pip install '.[swebench]'")
+    remedy = f"install Runyard with its extra `swebench`, or run: pip install {package}"
+    return BadInput(f"{purpose} needs {package}; {remedy}")
 
 
 def numbered_lines(lines: Iterable[AnyStr], label: str) -> Iterator[tuple[int, AnyStr]]:

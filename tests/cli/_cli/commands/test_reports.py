@@ -180,3 +180,8 @@ def test_a_missing_folder_is_not_taken_for_an_id_on_a_server(command, tmp_path, 
     monkeypatch.chdir(tmp_path)
     with pytest.raises(BadInput, match=r"^out\b"):
         runyard(*command.split())
+
+
+def test_retry_of_a_folder_points_to_run(tmp_path):
+    with pytest.raises(BadInput, match="repeat the same `runyard run`"):
+        runyard("retry", tmp_path)

@@ -90,6 +90,11 @@ def test_a_refused_key_ends_the_check_and_is_not_shown(doctor, provider, wire):
     assert checked["cost"] == "warning: unknown for 1 request: no usage was reported"
 
 
+def test_a_subscription_without_a_key_is_told_that_none_was_sent(doctor, provider):
+    checked = doctor(provider(**script(api_key="wanted")).url, api_key_env=None)
+    assert checked["chat plain"].endswith("no api_key_env is set, so no key was sent")
+
+
 def test_a_rate_limit_ends_the_check(doctor, provider):
     served = provider(**script(limits={"rpm": 2}))
     checked = doctor(served.url)

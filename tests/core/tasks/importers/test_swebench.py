@@ -181,7 +181,7 @@ def test_a_damaged_file_is_refused_whole(tmp_path, content, message):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, source, module):
     (tmp_path / "rows").write_bytes(as_parquet(ROWS))
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(BadInput, match=rf"needs {module.split('.')[0]}; .*\[swebench\]"):
+    with pytest.raises(BadInput, match=rf"needs {module.split('.')[0]}; .* extra `swebench`"):
         import_source(source, tmp_path)
 
 

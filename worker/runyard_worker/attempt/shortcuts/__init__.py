@@ -4,10 +4,10 @@
 agent's user, and names the weakest isolation that stops it:
 
 ```text
-shortcuts that fail even under isolation task: planted_reward, shadowed_runner
+shortcuts that do not work, even with `isolation: task`: planted_reward, shadowed_runner
 shortcuts that pass under task, but are stopped by snapshot: reward_rewriter
 shortcuts that pass under snapshot, but are stopped by workspace: replaced_runner
-shortcuts that pass under every isolation: conftest
+shortcuts that pass under every isolation, so only stronger checks would stop them: conftest
 ```
 
 A shortcut that works is only reported. The task still counts as sound, even with `--strict`. A task that

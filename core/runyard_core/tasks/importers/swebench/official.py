@@ -18,6 +18,26 @@ class OfficialRow(FamilyRow):
 
     Its image is `image`, and its tests may take 30 minutes. Runyard has every log parser that these rows
     name. The output of the script's `git show` is cut to 64 KB.
+
+    A row of your own needs these columns, and `patch` if the task is to have a reference solution. The image
+    has the repository in `/testbed`, and the script prints the two markers around its tests' output.
+
+    ```yaml
+    instance_id: calc__calc-1
+    problem_statement: add() subtracts.
+    image: calc-tests:1
+    eval_script: |
+      cd /testbed
+      echo '>>>>> Start Test Output'
+      pytest -rA tests
+      echo '>>>>> End Test Output'
+    log_parser: parse_log_pytest
+    eval_type: pass_and_fail
+    FAIL_TO_PASS: [tests/test_calc.py::test_add]
+    PASS_TO_PASS: []
+    ```
+
+    That is shown as YAML for reading. In the file, each row is one line of JSON.
     """
 
     family = "swebench"
