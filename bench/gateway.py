@@ -5,6 +5,9 @@ is the gateway's own. A Docker sandbox's also passes through the relay and the e
 
 Each stream has 40 chunks a second, and each request 16 KB. Every chunk must reach the agent before the
 provider sends the next.
+
+The first byte is that of the model's text. The gateway holds back the empty event with which a stream opens,
+so that it can still send the request again.
 """
 
 import json

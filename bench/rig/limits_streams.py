@@ -33,16 +33,15 @@ async def _stream(number: int, load: dict[str, Any]) -> list[dict[str, Any]]:
             f"POST {_URL.path}/chat/completions HTTP/1.1\r\nhost: provider\r\nx-stream: {name}\r\n"
             f"authorization: Bearer {os.environ['OPENAI_API_KEY']}\r\ncontent-length: {len(body)}\r\n\r\n"
         )
-        asked_at, first_at, pieces = time.time(), 0.0, []
+        asked_at, pieces = time.time(), []
         writer.write((head + body).encode())
         status = await reader.readuntil(b"\r\n\r\n")
         assert b" 200 " in status, status
         while size := int(await reader.readline(), 16):
             chunk, now = await reader.readexactly(size + 2), time.time()
-            first_at = first_at or now
             pieces += [now] * chunk.count(b'"content": "x')
         await reader.readline()
-        seen.append({"name": name, "first_byte_s": first_at - asked_at, "pieces": pieces})
+        seen.append({"name": name, "first_byte_s": pieces[0] - asked_at, "pieces": pieces})
     writer.close()
     return seen
 
