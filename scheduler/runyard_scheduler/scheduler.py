@@ -24,6 +24,7 @@ from runyard_scheduler.admission import Offer, Unschedulable, apply_admission, o
 from runyard_scheduler.affinity import Affinity
 from runyard_scheduler.choice import Chooser
 from runyard_scheduler.early_stop import EarlyStopper
+from runyard_scheduler.log_repair import LogRepair
 from runyard_scheduler.prefetch import prefetches
 from runyard_scheduler.preflight import conclude_preflights
 from runyard_scheduler.reaper import GRACE_S, reap
@@ -46,6 +47,7 @@ class Scheduler:
         self._celery = celery_app(store)
         self._chooser = Chooser()
         self._early_stopper = EarlyStopper(store)
+        self._log_repair = LogRepair(store.append_log)
         self._worker_count = 0
         self._grace_ends_ms = 0
         self._sync_users_at = 0.0
@@ -63,6 +65,7 @@ class Scheduler:
 
     def step(self) -> float:
         """Do what is due and admit some runs. Return the seconds until anything else is due."""
+        self._log_repair.step()
         self._sync_worker_users()
         fleet = self._store.fleet()
         self._worker_count = len(fleet.workers)

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from runyard._runtime.addresses import authority, listen, listen_error
-from runyard._serve.redis_log import remove_trailing_zeros
+from runyard._serve.redis_log import mend_logs
 from runyard._serve.state_folder import StateFolder
 from runyard_core.errors import BadInput, RunyardError, Unavailable
 from runyard_core.ids import short_digest
@@ -53,7 +53,7 @@ def open_store(url: str, namespace: str, archive: Archive | None = None) -> Stor
 
     ```text
     ACL SETUSER runyard on >PASSWORD ~runyard* &runyard* +@all -@dangerous +info
-    ACL SETUSER runyard +acl|setuser +acl|deluser +acl|users
+    ACL SETUSER runyard +acl|setuser +acl|deluser +acl|users +bgrewriteaof
     ```
 
     - `~runyard*` and `&runyard*` are the keys and channels under `RUNYARD_NAMESPACE`. Each `runyard run` has
@@ -61,7 +61,8 @@ def open_store(url: str, namespace: str, archive: Archive | None = None) -> Stor
     - `+@all -@dangerous` allows ordinary commands, scripts and transactions.
     - `+info` lets Runyard notice restarts and a lack of memory.
     - The second line is optional. It lets the API and the schedulers, which both need it, manage the workers'
-      users. It also lets this user make any other.
+      users. That also lets this user make any other. `+bgrewriteaof` is for [after a full
+      disk](#after-a-full-disk).
 
     A process that lacks keys, channels, scripts or `+info` stops at its start, and names the right. Any user
     can open database 0, so give deployments that share a Redis different namespaces.
@@ -89,7 +90,7 @@ def private_redis(folder: StateFolder, lock: int, settings: Settings, host: str,
     program = redis_program()
     if program:  # Docker makes this check itself.
         _require_free(host, port)
-    remove_trailing_zeros(data)
+    mend_logs(data)
     config = {
         "bind": host if program else "0.0.0.0",
         "port": port,

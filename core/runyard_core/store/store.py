@@ -13,6 +13,7 @@ from runyard_core.scheduling.fleet import WHOLE_SUBSCRIPTION, Fleet, Gate, Worke
 from runyard_core.spec.subscriptions import ListedSubscription
 from runyard_core.store import connection
 from runyard_core.store.access import AccessStore
+from runyard_core.store.append_log import AppendLog
 from runyard_core.store.archive import Archive, ArchiveStore
 from runyard_core.store.attempts import AttemptStore
 from runyard_core.store.audit_log import AuditLog
@@ -49,6 +50,7 @@ class Store(connection.StoreSection):
         super().__init__(connection.Connection(url, namespace))
         self.own_full_disk: str | None = None
         self.access = AccessStore(self._connection)
+        self.append_log = AppendLog(self._connection)
         self.audit_log = AuditLog(self._connection)
         self.sign_ins = SignInStore(self._connection)
         self.archive = ArchiveStore(self._connection, archive)

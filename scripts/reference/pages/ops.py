@@ -7,7 +7,7 @@ from runyard_api.auth.oidc import claims, issuer, people
 from runyard_collector.webhook import delivery, events, signing
 from runyard_core import api_models
 from runyard_core.errors import UnreadableState
-from runyard_core.store import audit_log, store, worker_rights, worker_users
+from runyard_core.store import append_log, audit_log, store, worker_rights, worker_users
 from runyard_worker.daemon.health import Health
 from runyard_worker.sandbox.docker import firewall, gpus, storage, trial
 from runyard_worker.sandbox.kubernetes import (
@@ -120,6 +120,7 @@ PAGES = [
                 ],
             ),
             section("When it is full", store, "_MAX_MEMORY_SHARE"),
+            section("After a full disk", append_log),
             section("After a power cut", redis_log),
         ],
     ),

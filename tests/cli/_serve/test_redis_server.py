@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from runyard._runtime.addresses import LOOPBACK, free_port
-from runyard._serve.redis_log import remove_trailing_zeros
+from runyard._serve.redis_log import mend_logs
 from runyard._serve.redis_server import open_store, private_redis
 from runyard._serve.state_folder import StateFolder
 from runyard_core.errors import BadInput, RunyardError
@@ -48,6 +48,24 @@ def test_a_log_that_ends_in_zeros_resumes_with_its_whole_commands_and_is_kept(tm
     assert [copy.read_bytes() for copy in tmp_path.glob("redis/damaged-*")] == [damaged]
 
 
+def test_the_gap_that_a_full_disk_leaves_is_closed_and_nothing_is_lost(tmp_path):
+    binary = b"\r\n\0\0*1\r\n"
+    with RedisServer(tmp_path / "redis") as server:
+        server.run_out_of_disk_once()
+        server.client.set("binary", binary)
+        server.client.ping()
+    with embedded(tmp_path) as client:
+        assert client.mget("cut", "later", "binary") == [b"x" * 30_000, b"kept", binary]
+    (copy,) = tmp_path.glob("redis/damaged-*")
+    assert bytes(10_000) in copy.read_bytes()
+
+
+def test_a_log_with_two_gaps_is_left_alone(tmp_path, log):
+    log.write_bytes(damaged := log.read_bytes().replace(b"*3\r\n", bytes(9) + b"*3\r\n"))
+    mend_logs(tmp_path / "redis")
+    assert log.read_bytes() == damaged
+
+
 def test_other_damage_is_left_alone_and_redis_is_quoted(tmp_path, log):
     log.write_bytes(damaged := log.read_bytes().replace(b"*3", b"??", 1))
     with pytest.raises(RunyardError, match=r"Bad file format.*redis-check-aof"), embedded(tmp_path):
@@ -57,7 +75,7 @@ def test_other_damage_is_left_alone_and_redis_is_quoted(tmp_path, log):
 
 def test_the_checksum_of_a_snapshot_may_end_in_zeros(tmp_path):
     (log := tmp_path / "appendonly.aof").write_bytes(snapshot := b"REDIS0009\xff" + bytes(8))
-    remove_trailing_zeros(tmp_path)
+    mend_logs(tmp_path)
     assert (log.read_bytes(), list(tmp_path.iterdir())) == (snapshot, [log])
 
 

@@ -154,9 +154,11 @@ class Faults:
         redis = self._fleet.redis
         with self._excusing():
             with filled(redis.folder):
-                until(lambda: redis.client.info("persistence")["aof_last_write_status"] == "err")
+                until(lambda: redis.persistence("aof_last_write_status") == "err")
                 time.sleep(self._random.uniform(1, 4))
-            until(lambda: redis.client.info("persistence")["aof_last_write_status"] == "ok")
+                rewrites = redis.persistence("aof_rewrites")
+            # Until the scheduler has had the log rewritten, Redis may be unable to load it.
+            until(lambda: redis.finished_rewrites() > rewrites)
 
     def kill_api(self):
         self._replace("api")
