@@ -65,7 +65,7 @@ def test_the_whole_tutorial_runs_on_what_pip_installs(reader, provider, tmp_path
     checkout = tmp_path / "checkout"
     for file in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
         (checkout / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / file, checkout / file)
+        shutil.copy(ROOT / file, checkout / file, follow_symlinks=False)
     model = provider(GREET, "Done.", api_key="a-key-for-tests")
     reader |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "a-key-for-tests", "RUNYARD_SANDBOX": "docker"}
     blocks = [*on_free_ports(examples(TUTORIAL, "sh")), "command -v runyard\n"]

@@ -18,7 +18,7 @@ def test_subscriptions_and_tokens_are_listed(own_cluster, provider, tmp_path):
     entry = {"base_url": provider("Hello.").url, "max_sessions": 2, "rpm": 5}
     (file := tmp_path / "subscriptions.json").write_text(json.dumps({"subscriptions": {"team": entry}}))
     heading, row = cluster.cli("subscriptions", "apply", str(file)).stdout.splitlines()
-    assert heading.split() == ["name", "api", "state", "sessions", "rpm", "tpm", "why"]
-    assert row.split() == ["team", "openai", "active", "0/2", "5", "-", "-"]
+    assert heading.split() == ["name", "api", "state", "sessions", "rpm", "tpm", "groups", "why"]
+    assert row.split() == ["team", "openai", "active", "0/2", "5", "-", "-", "-"]
     cluster.cli("tokens", "create", "reader", "--role", "read")
-    assert cluster.cli("tokens", "list").stdout.split() == ["name", "role", "reader", "read"]
+    assert cluster.cli("tokens", "list").stdout.split() == ["name", "role", "groups", "reader", "read", "-"]
