@@ -67,13 +67,13 @@ async def _read(
 
 def _whole_lines(buffer: bytearray, data: bytes) -> Iterator[bytes]:
     """Yield the lines that `data` completes, and leave the rest in `buffer`."""
-    *ends, rest = data.split(b"\n")
-    for end in ends:
-        yield bytes(buffer + end)
-        buffer.clear()
-    buffer += rest
-    if len(buffer) > MAX_MESSAGE_BYTES:
-        raise MessageTooLargeError
+    for index, part in enumerate(data.split(b"\n")):
+        if index:
+            yield bytes(buffer)
+            buffer.clear()
+        buffer += part
+        if len(buffer) > MAX_MESSAGE_BYTES:
+            raise MessageTooLargeError
 
 
 async def _write(pipes: Pipes, to_send: MemoryObjectReceiveStream[SessionMessage]) -> None:
