@@ -51,7 +51,7 @@ def test_a_log_is_read_from_a_folder(out):
         ([out, "--task", "u", "--arm", "a"], "no run with a result matches"),
         ([out / "runs"], "holds no run"),
         ([out, "--follow"], "remove --follow"),
-        (["s.1", "--arm", "a"], "only for a folder"),
+        (["3f9c2a71b0de.1", "--arm", "a"], "only for a folder"),
     ]:
         with pytest.raises(BadInput, match=message):
             runyard("logs", *arguments)
