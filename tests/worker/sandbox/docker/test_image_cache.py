@@ -1,5 +1,6 @@
 import os
 import secrets
+import time
 
 import pytest
 
@@ -17,6 +18,7 @@ def use(host, name):
     spec = host.spec(name)
     with host.backend._images.use(spec, spec):
         pass
+    time.sleep(0.02)  # Uses are ordered by files' times, which advance in ticks of up to 10 ms.
 
 
 @pytest.fixture
