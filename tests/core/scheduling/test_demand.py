@@ -100,7 +100,7 @@ def test_the_scheduler_takes_as_many_slots_as_were_wanted(yard, store, seed):
             store.attempts.finish(attempt, PASS)
         elif dice < 0.6:
             store.attempts.requeue(attempt, RunError(kind="provider"), Retry())
-    if rng.random() < 0.3:
+    if rng.random() < 0.3 and not status_of(store, sweeps[0]).is_over:
         store.sweeps.pause(sweeps[0])
     if rng.random() < 0.5:
         store.subscriptions.cool_down(rng.choice("abc"), 600, "quota", rng.choice(["", "m"]))
