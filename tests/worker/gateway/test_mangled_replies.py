@@ -174,3 +174,16 @@ def test_a_damaged_reply_is_never_a_failure(light_cluster, proxy, provider, task
 def test_a_stall_is_never_a_failure(light_cluster, proxy, provider, task, wire):
     seeds = SEEDS[: len(SEEDS) // 6]
     run_mangled(light_cluster, proxy, provider, task, wire, [stall], seeds, 2, limits={"timeout_s": 6})
+
+
+def test_silence_after_a_replys_ending_counts_against_the_provider(light_cluster, proxy, provider, task):
+    def stall_before_done(answer):
+        answer.chunks = [*answer.chunks[:-1], 600]
+
+    slow_step = {"tool_calls": [{"name": "shell", "arguments": {"command": "sleep 60"}}]}
+    name = light_cluster.subscribe(proxy(provider(slow_step), stall_before_done), wire="chat")
+    terms = {"models": {"m": {"model": "m", "subscriptions": [name]}}, "limits": {"timeout_s": 8}}
+    (row,) = light_cluster.results(
+        light_cluster.submit(task(), {"a": {"agent": "tools"}}, retries=0, **terms)
+    )
+    assert (row.outcome, row.error and row.error.kind) == ("unscored", "provider")

@@ -119,7 +119,9 @@ class Upstream:
                 silence.what = "waiting for the model's reply" if self._silent_s > _NAMED_SILENCE_S else None
                 is_ending = bool(self._reader and self._reader.is_ending)
                 if self._silent_s > (_MAX_SILENCE_AT_END_S if is_ending else MAX_SILENCE_S):
-                    if not is_ending:
+                    if is_ending:  # The reply is whole, but this silence has used the agent's time too.
+                        self._call.note_activity()
+                    else:
                         self._call.fail(f"the provider was silent for {self._silent_s:.0f} s")
                     return
         try:
